@@ -1,0 +1,122 @@
+package cleanup
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/jobsweep/jobsweep/internal/glob"
+	"github.com/jobsweep/jobsweep/policy"
+)
+
+// The values that the zero fields of Options stand for.
+const (
+	DefaultQPS            = 100
+	DefaultConcurrency    = 16
+	DefaultRequestTimeout = 15 * time.Second
+	DefaultLogLimit       = 64 << 20
+)
+
+// Options describe a pass. The zero Options are a dry run of all namespaces with the built-in policy.
+type Options struct {
+	Policy policy.Policy
+	// Delete makes it a real run. Without it, no write is sent.
+	Delete bool
+
+	// Namespaces limits the pass to these; empty means all.
+	Namespaces []string
+	// ExcludeNamespaces are globs.
+	ExcludeNamespaces []string
+	Selector          labels.Selector
+	// Now replaces the clock. A real run refuses it.
+	Now time.Time
+
+	// QPS is how many requests a second may be sent, and 0 lifts the limit. If
+	// it is nil, the pass also slows down where it may not delete pods.
+	QPS            *float64
+	Concurrency    int
+	RequestTimeout time.Duration
+	// Timeout, if set, stops the pass as a cancelled context does, but counts as an error.
+	Timeout time.Duration
+
+	Archive ArchiveOptions
+
+	// Confirm, if set, is shown the plan of a real run that has something to delete, and may refuse it.
+	Confirm func(context.Context, *Report) bool
+	// Progress, if set, is called from several goroutines as the pass advances.
+	Progress func(Progress)
+	// Log gets a line for each deletion.
+	Log *slog.Logger
+}
+
+// ArchiveOptions say where a real run saves each object before it deletes it.
+type ArchiveOptions struct {
+	// Location is a directory or s3://BUCKET/PREFIX; "" saves nothing.
+	Location string
+	// Endpoint is the URL of an S3 server other than Amazon's. ReadFiles uses it too.
+	Endpoint string
+	// LogLimit is how many bytes are kept from the end of each log.
+	LogLimit int64
+}
+
+// Progress says how far a pass has come.
+type Progress struct {
+	Jobs, Pods  int // read so far
+	Swept, Plan int // deletions dealt with, and planned
+}
+
+func (o *Options) prepare() error {
+	switch {
+	case o.Delete && !o.Now.IsZero():
+		return errors.New("a run that deletes must use the real clock")
+	case o.Concurrency < 0 || o.RequestTimeout < 0 || o.Timeout < 0 || o.Archive.LogLimit < 0 || o.QPS != nil && !(*o.QPS >= 0):
+		return errors.New("limits and time-outs cannot be negative")
+	case slices.Contains(o.Namespaces, ""):
+		return errors.New("a namespace's name cannot be empty")
+	}
+	for _, pattern := range o.ExcludeNamespaces {
+		if _, err := glob.Parse(pattern); err != nil {
+			return fmt.Errorf("excluded namespace %q: %w", pattern, err)
+		}
+	}
+	o.Namespaces = slices.Compact(slices.Sorted(slices.Values(o.Namespaces)))
+	o.Concurrency = cmp.Or(o.Concurrency, DefaultConcurrency)
+	o.RequestTimeout = cmp.Or(o.RequestTimeout, DefaultRequestTimeout)
+	o.Archive.LogLimit = cmp.Or(o.Archive.LogLimit, DefaultLogLimit)
+	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
+	if o.Selector == nil {
+		o.Selector = labels.Everything()
+	}
+	if o.Progress == nil {
+		o.Progress = func(Progress) {}
+	}
+	return o.Policy.Validate()
+}
+
+func (o *Options) qps() float64 {
+	if o.QPS == nil {
+		return DefaultQPS
+	}
+	return *o.QPS
+}
+
+// covers reports whether a namespace is part of the pass.
+func (o *Options) covers(namespace string) bool {
+	return (len(o.Namespaces) == 0 || slices.Contains(o.Namespaces, namespace)) && !glob.Any(o.ExcludeNamespaces, namespace)
+}
+
+// errTimeout is the cause of a pass that ran out of time.
+var errTimeout = errors.New("the pass ran out of time (--timeout); the next one goes on with the rest")
+
+func (o *Options) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	if o.Timeout == 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeoutCause(ctx, o.Timeout, errTimeout)
+}

@@ -1,0 +1,221 @@
+package cleanup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/jobsweep/jobsweep/internal/kube"
+	"github.com/jobsweep/jobsweep/internal/text"
+	"github.com/jobsweep/jobsweep/policy"
+)
+
+// reader fills an inventory from a cluster. It reads Jobs before their pods,
+// so that a Job which reads as finished cannot have a pod that was missed.
+type reader struct {
+	*pass
+	inventory *policy.Inventory
+	occupied  map[string]bool // namespaces with something to decide about
+	manual    map[string]bool // those with a manualSelector Job
+	unseen    []string        // Namespaces that a dry run went on without
+	unseenErr error
+	progress  Progress
+}
+
+func newReader(p *pass, inventory *policy.Inventory) *reader {
+	return &reader{pass: p, inventory: inventory, occupied: map[string]bool{}, manual: map[string]bool{}}
+}
+
+// read returns an error if nothing could be read, or if the pass was stopped.
+func (r *reader) read(ctx context.Context) error {
+	scopes := []string{metav1.NamespaceAll}
+	if len(r.Namespaces) > 0 {
+		scopes = slices.DeleteFunc(slices.Clone(r.Namespaces), func(name string) bool { return !r.covers(name) })
+	}
+	var readable []string
+	var failure error
+	for _, scope := range scopes {
+		if err := r.listJobs(ctx, scope); err != nil {
+			failure = r.unread(ctx, scope, "its namespace's Jobs", kube.Explain("list", "jobs", scope, err))
+			continue
+		}
+		readable = append(readable, scope)
+		r.readPods(ctx, scope)
+		r.readNamespaces(ctx, scope)
+	}
+	r.readCronJobs(ctx, readable)
+	if len(r.unseen) > 0 {
+		r.report.warn("namespace-unread", fmt.Sprintf(
+			"cannot see whether Namespace %s asks to keep its Jobs, so a real run would delete nothing there: %v", text.Some(r.unseen, 5), r.unseenErr))
+	}
+	switch {
+	case ctx.Err() != nil:
+		return errStopped
+	case len(readable) == 0 && len(r.occupied) == 0:
+		return failure
+	}
+	return nil
+}
+
+// within lists the occupied namespaces of a scope.
+func (r *reader) within(scope string) []string {
+	if scope == metav1.NamespaceAll {
+		return slices.Sorted(maps.Keys(r.occupied))
+	}
+	if r.occupied[scope] {
+		return []string{scope}
+	}
+	return nil
+}
+
+// unread keeps everything in a scope, and reports why.
+func (r *reader) unread(ctx context.Context, scope, what string, err error) error {
+	for _, namespace := range r.within(scope) {
+		r.inventory.MarkUnread(namespace, what)
+	}
+	// A request that was never sent adds nothing to the error that stopped the pass.
+	if ctx.Err() == nil && (!errors.Is(err, kube.ErrDown) || len(r.report.Errors) == 0) {
+		r.report.problem(scope, "", err)
+	}
+	return err
+}
+
+func (r *reader) listJobs(ctx context.Context, scope string) error {
+	selector := r.Selector.String()
+	if r.inventory.WantsOrphans() {
+		selector = "" // a Job that the server left out would make orphans of its pods
+	}
+	return kube.List(ctx, r.calls, selector, r.client.BatchV1().Jobs(scope).List, func(page *batchv1.JobList) {
+		for i := range page.Items {
+			if job := &page.Items[i]; r.covers(job.Namespace) {
+				r.inventory.AddJob(job)
+				r.occupied[job.Namespace] = true
+				if job.Spec.ManualSelector != nil && *job.Spec.ManualSelector {
+					r.manual[job.Namespace] = true
+				}
+			}
+		}
+		r.progress.Jobs += len(page.Items)
+		r.Progress(r.progress)
+	})
+}
+
+func (r *reader) readPods(ctx context.Context, scope string) {
+	if len(r.within(scope)) == 0 && !r.inventory.WantsOrphans() {
+		return
+	}
+	if scope != metav1.NamespaceAll {
+		r.settlePods(ctx, scope, r.listPods(ctx, scope))
+		return
+	}
+	err := r.listPods(ctx, scope)
+	singly := kube.LacksPermission(err) // Roles may allow what no ClusterRole does
+	if !singly {
+		r.settlePods(ctx, scope, err)
+	} else if r.inventory.WantsOrphans() {
+		r.report.warn("orphans-unread", "orphan pods were looked for only in namespaces that have Jobs: "+kube.Explain("list", "pods", scope, err).Error())
+	}
+	for _, namespace := range r.within(scope) {
+		if singly || r.manual[namespace] && err == nil {
+			r.readPods(ctx, namespace)
+		}
+	}
+}
+
+func (r *reader) settlePods(ctx context.Context, scope string, err error) {
+	if err != nil {
+		_ = r.unread(ctx, scope, "its namespace's pods", kube.Explain("list", "pods", scope, err))
+		return
+	}
+	for _, namespace := range r.within(scope) {
+		r.inventory.MarkPodsRead(namespace)
+	}
+}
+
+// listPods reads the pods with a Job's label. A manualSelector Job's need not
+// have it, so its namespace is listed by itself and in full.
+func (r *reader) listPods(ctx context.Context, scope string) error {
+	selector := "job-name"
+	if r.manual[scope] {
+		selector = ""
+	}
+	return kube.List(ctx, r.calls, selector, r.client.CoreV1().Pods(scope).List, func(page *corev1.PodList) {
+		orphans := r.inventory.WantsOrphans()
+		for i := range page.Items {
+			pod := &page.Items[i]
+			listedApart := scope == metav1.NamespaceAll && r.manual[pod.Namespace]
+			if !listedApart && (r.occupied[pod.Namespace] || orphans && r.covers(pod.Namespace)) {
+				r.inventory.AddPod(pod)
+				r.occupied[pod.Namespace] = true
+			}
+		}
+		r.progress.Pods += len(page.Items)
+		r.Progress(r.progress)
+	})
+}
+
+func (r *reader) readNamespaces(ctx context.Context, scope string) {
+	if scope != metav1.NamespaceAll {
+		r.getNamespace(ctx, scope)
+		return
+	}
+	if len(r.occupied) == 0 {
+		return
+	}
+	missing := maps.Clone(r.occupied)
+	// If the list fails, or lacks a Namespace, a get for each says why.
+	_ = kube.List(ctx, r.calls, "", r.client.CoreV1().Namespaces().List, func(page *corev1.NamespaceList) {
+		for i := range page.Items {
+			if namespace := &page.Items[i]; r.covers(namespace.Name) {
+				r.inventory.AddNamespace(namespace)
+				delete(missing, namespace.Name)
+			}
+		}
+	})
+	for _, name := range slices.Sorted(maps.Keys(missing)) {
+		r.getNamespace(ctx, name)
+	}
+}
+
+// getNamespace needs no ClusterRole: a Role may grant get on its own Namespace.
+func (r *reader) getNamespace(ctx context.Context, name string) {
+	namespace, err := kube.Get(ctx, r.calls, r.client.CoreV1().Namespaces().Get, name)
+	switch {
+	case err == nil:
+		r.inventory.AddNamespace(namespace)
+	case !r.occupied[name]:
+		if apierrors.IsNotFound(err) {
+			r.report.warn("namespace-missing", fmt.Sprintf("there is no namespace %q", name))
+		}
+	case r.Delete || ctx.Err() != nil || !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err):
+		_ = r.unread(ctx, name, "its Namespace, which may ask to keep it,", kube.Explain("get", "namespaces", name, err))
+	default:
+		r.unseen, r.unseenErr = append(r.unseen, name), kube.Explain("get", "namespaces", name, err)
+	}
+}
+
+// readCronJobs only feeds a warning, so the pass goes on without them.
+func (r *reader) readCronJobs(ctx context.Context, scopes []string) {
+	for _, scope := range scopes {
+		err := kube.List(ctx, r.calls, "", r.client.BatchV1().CronJobs(scope).List, func(page *batchv1.CronJobList) {
+			for i := range page.Items {
+				if cron := &page.Items[i]; r.covers(cron.Namespace) {
+					r.inventory.AddCronJob(cron)
+				}
+			}
+		})
+		if err != nil {
+			r.Log.Debug("history limits not checked", "error", text.Clean(kube.Explain("list", "cronjobs", scope, err).Error()))
+			if !apierrors.IsForbidden(err) {
+				return
+			}
+		}
+	}
+}

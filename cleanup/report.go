@@ -1,0 +1,189 @@
+package cleanup
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"iter"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/jobsweep/jobsweep/internal/archive"
+	"github.com/jobsweep/jobsweep/internal/text"
+	"github.com/jobsweep/jobsweep/policy"
+	"github.com/jobsweep/jobsweep/policy/verdict"
+)
+
+// Result is what came of a planned deletion in a real run.
+type Result string
+
+// The results of a planned deletion.
+const (
+	Deleted      Result = "deleted"
+	Gone         Result = "gone"    // it was no longer there
+	Changed      Result = "changed" // it changed after it was judged, and so was kept
+	Errored      Result = "error"
+	NotAttempted Result = "not-attempted"
+)
+
+// Results lists every Result.
+func Results() []Result { return []Result{Deleted, Gone, Changed, Errored, NotAttempted} }
+
+// Item is the report on one Job or orphan pod.
+type Item struct {
+	policy.Decision
+	Result Result `json:"result,omitempty"`
+	// ArchivedAt is set on an Item that was read from an archive. Its Decision is the one made then.
+	ArchivedAt time.Time `json:"archivedAt,omitzero"`
+}
+
+// Problem is an error that did not stop the pass, or the one that did.
+type Problem struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	Message   string `json:"message"`
+}
+
+// Summary counts a Report's Items.
+type Summary struct {
+	States   map[verdict.State]int `json:"states"`
+	Reasons  map[policy.Reason]int `json:"reasons"`
+	Results  map[Result]int        `json:"results"`
+	Disputed int                   `json:"disputed"`
+}
+
+// Report is what a pass found, decided and did.
+type Report struct {
+	DryRun bool
+	// Now is the time that ages were measured against.
+	Now time.Time
+	// Interrupted is set if the pass's context ended before the pass did.
+	Interrupted bool
+	Errors      []Problem
+	Warnings    []policy.Warning
+
+	mu       sync.Mutex // guards Errors, Warnings and results during the sweep
+	subjects []*policy.Subject
+	results  map[*policy.Subject]Result
+	archived []*archive.Saved
+	stores   []io.Closer
+}
+
+func newReport(options *Options, start time.Time) *Report {
+	return &Report{
+		DryRun:   !options.Delete,
+		Now:      cmp.Or(options.Now, start.Truncate(time.Second)).UTC(),
+		Warnings: options.Policy.Lint(),
+		results:  map[*policy.Subject]Result{},
+	}
+}
+
+func (r *Report) decide(inventory *policy.Inventory) {
+	r.subjects = inventory.Decide(r.Now)
+	r.Warnings = append(r.Warnings, inventory.Warnings()...)
+}
+
+func (r *Report) problem(namespace, name string, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.Errors = append(r.Errors, Problem{text.Clean(namespace), text.Clean(name), text.Clean(err.Error())})
+}
+
+func (r *Report) fail(err error) error {
+	r.problem("", "", err)
+	return err
+}
+
+func (r *Report) warn(code, message string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.Warnings = append(r.Warnings, policy.Warning{Code: code, Message: text.Clean(message)})
+}
+
+// errStopped stands for work that was dropped because the pass's context ended. close reports that once.
+var errStopped = errors.New("stopped")
+
+// close settles how the pass ended. A fatal error is already among the Errors.
+func (r *Report) close(ctx context.Context, fatal error) (*Report, error) {
+	stopped := errors.Is(fatal, errStopped)
+	switch cause := context.Cause(ctx); {
+	case errors.Is(cause, errTimeout) && stopped:
+		r.problem("", "", cause)
+		if len(r.subjects) == 0 {
+			return r, cause
+		}
+	case cause != nil && !errors.Is(cause, errTimeout):
+		r.Interrupted = true
+	}
+	slices.SortStableFunc(r.Errors, func(a, b Problem) int { return strings.Compare(a.Namespace, b.Namespace) })
+	if stopped {
+		return r, nil
+	}
+	return r, fatal
+}
+
+// Items yields one Item at a time, by namespace and name, and archived ones
+// last. They are made as they are asked for, so a huge Report stays small.
+func (r *Report) Items() iter.Seq[Item] {
+	return func(yield func(Item) bool) {
+		for _, s := range r.subjects {
+			if !yield(r.item(s)) {
+				return
+			}
+		}
+		for _, saved := range r.archived {
+			if !yield(archivedItem(saved)) {
+				return
+			}
+		}
+	}
+}
+
+func (r *Report) item(s *policy.Subject) Item {
+	item := Item{Decision: s.Decision()}
+	if !r.DryRun && s.Doomed() {
+		item.Result = cmp.Or(r.results[s], NotAttempted)
+	}
+	return item
+}
+
+func archivedItem(saved *archive.Saved) Item {
+	return Item{Decision: saved.Decision, ArchivedAt: saved.ArchivedAt}
+}
+
+// Summary counts the Items.
+func (r *Report) Summary() Summary {
+	summary := newSummary()
+	for item := range r.Items() {
+		summary.add(&item)
+	}
+	return summary
+}
+
+func newSummary() Summary {
+	return Summary{States: map[verdict.State]int{}, Reasons: map[policy.Reason]int{}, Results: map[Result]int{}}
+}
+
+func (s *Summary) add(item *Item) {
+	s.States[item.State]++
+	s.Reasons[item.Reason]++
+	if item.Result != "" {
+		s.Results[item.Result]++
+	}
+	if item.Disputed {
+		s.Disputed++
+	}
+}
+
+// LogAttrs describe the Item for a log line: what it is, its state, its age as of now, and why it goes or stays.
+func (i *Item) LogAttrs(now time.Time) []slog.Attr {
+	return []slog.Attr{
+		slog.String("kind", string(i.Kind)), slog.String("namespace", i.Namespace), slog.String("name", i.Name),
+		slog.String("uid", string(i.UID)), slog.String("state", string(i.State)), slog.Bool("disputed", i.Disputed),
+		slog.String("age", policy.Age(now.Sub(i.Since)).String()), slog.String("reason", string(i.Reason)), slog.String("why", i.Message),
+	}
+}

@@ -1,0 +1,78 @@
+// Package cleanup runs a pass: it reads a cluster or a dump, has package
+// policy decide about every Job, and in a real run archives and deletes.
+package cleanup
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	batchv1 "k8s.io/client-go/kubernetes/typed/batch/v1"
+	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/jobsweep/jobsweep/internal/kube"
+	"github.com/jobsweep/jobsweep/policy"
+)
+
+// Client is the part of a clientset that a pass uses. Any clientset will do, but NewClient's is best.
+type Client interface {
+	BatchV1() batchv1.BatchV1Interface
+	CoreV1() corev1.CoreV1Interface
+}
+
+// NewClient returns a Client that leaves pacing and retries to the pass, and lets it see the API server's clock.
+func NewClient(config *rest.Config) (Client, error) {
+	client, err := kube.NewClient(config)
+	if err != nil {
+		return nil, err
+	}
+	return client, nil
+}
+
+// pass is what the reading and the sweep of one Run share.
+type pass struct {
+	Options
+	client Client
+	calls  *kube.Caller
+	report *Report
+}
+
+// Run makes one pass over a cluster. It always returns a true Report. The
+// error is set only if the pass could not run at all; the failures of one that
+// could are the Report's Errors.
+//
+// Once ctx ends, no new deletion starts, and those in flight get a few seconds to finish.
+func Run(ctx context.Context, client Client, options Options) (*Report, error) {
+	start := time.Now()
+	report := newReport(&options, start)
+	if err := options.prepare(); err != nil {
+		return report, report.fail(err)
+	}
+	ctx, cancel := options.withTimeout(ctx)
+	defer cancel()
+	p := &pass{Options: options, client: client, calls: kube.NewCaller(options.qps(), options.RequestTimeout), report: report}
+
+	inventory := policy.NewInventory(p.Policy, p.Selector)
+	err := newReader(p, inventory).read(ctx)
+	p.checkClock()
+	report.decide(inventory)
+	if err == nil && p.Delete {
+		err = p.sweep(ctx)
+	}
+	return report.close(ctx, err)
+}
+
+// checkClock takes the earlier of our clock and the API server's, so that a fast clock deletes nothing early.
+func (p *pass) checkClock() {
+	const worthAWarning = time.Minute
+	server := p.calls.ServerTime()
+	if !p.Now.IsZero() || server.IsZero() || !server.Before(p.report.Now) {
+		return
+	}
+	if ahead := p.report.Now.Sub(server); ahead >= worthAWarning {
+		p.report.warn("clock-skew", fmt.Sprintf("this machine's clock is %s ahead of the API server's, so ages use the server's time",
+			policy.Age(ahead)))
+	}
+	p.report.Now = server.UTC()
+}

@@ -1,0 +1,37 @@
+package cleanup
+
+import (
+	"context"
+
+	"github.com/jobsweep/jobsweep/policy"
+	"github.com/jobsweep/jobsweep/policy/verdict"
+)
+
+// Story is an Item with the events that led to it.
+type Story struct {
+	Item
+	Timeline []verdict.Event `json:"timeline"`
+	// Warnings say what will delete this very object before the policy would.
+	Warnings []policy.Warning `json:"warnings"`
+}
+
+// Stories returns the Story of each Item with the name, in any namespace.
+func (r *Report) Stories(ctx context.Context, name string) ([]Story, error) {
+	var stories []Story
+	for _, s := range r.subjects {
+		if s.Ref().Name == name {
+			stories = append(stories, Story{r.item(s), orEmpty(s.Timeline()), orEmpty(s.Warnings())})
+		}
+	}
+	for _, saved := range r.archived {
+		if saved.Decision.Name != name {
+			continue
+		}
+		timeline, err := saved.Timeline(ctx)
+		if err != nil {
+			return nil, err
+		}
+		stories = append(stories, Story{archivedItem(saved), orEmpty(timeline), []policy.Warning{}})
+	}
+	return stories, nil
+}

@@ -1,0 +1,134 @@
+// Package archive saves a Job's record and logs before it is deleted, and reads them back.
+//
+// The layout is stored user data, described in docs/archive.md. Every later
+// release must open it; testdata/archive-v1 holds a sample.
+package archive
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"io"
+	"path"
+	"regexp"
+	"time"
+
+	"github.com/jobsweep/jobsweep/internal/store"
+	"github.com/jobsweep/jobsweep/policy"
+)
+
+const (
+	formatVersion = 1
+
+	markerFile = "jobsweep-archive.json"
+	entryFile  = "entry.json" // written last: without it, an entry is incomplete
+	jobFile    = "job.json"
+	podsFolder = "pods"
+	podFile    = "pod.json"
+)
+
+// stamp starts each file whose format is ours.
+type stamp struct {
+	APIVersion    string `json:"apiVersion"`
+	Kind          string `json:"kind"`
+	FormatVersion int    `json:"formatVersion"`
+}
+
+var (
+	markerStamp = stamp{"jobsweep/v1", "Archive", formatVersion}
+	entryStamp  = stamp{"jobsweep/v1", "ArchiveEntry", formatVersion}
+)
+
+func (s stamp) check(want stamp) error {
+	switch {
+	case s.Kind != want.Kind || s.FormatVersion < 1:
+		return fmt.Errorf("it is not a jobsweep %s", want.Kind)
+	case s.FormatVersion > formatVersion:
+		return fmt.Errorf("it has format %d, and this jobsweep reads up to %d: upgrade jobsweep", s.FormatVersion, formatVersion)
+	}
+	return nil
+}
+
+// Entry describes one archived Job or orphan pod.
+type Entry struct {
+	stamp
+	ArchivedAt      time.Time       `json:"archivedAt"`
+	ResourceVersion string          `json:"resourceVersion"`
+	Decision        policy.Decision `json:"decision"`
+	// AgeFrom is when the age that the decision speaks of started.
+	AgeFrom           time.Time `json:"ageFrom"`
+	Sidecars          []string  `json:"sidecars,omitempty"`
+	DecidingPod       string    `json:"decidingPod,omitempty"`
+	DecidingContainer string    `json:"decidingContainer,omitempty"`
+	Pods              []Pod     `json:"pods"`
+}
+
+// Pod is a saved pod. Its File, like a Log's, is relative to the entry's folder.
+type Pod struct {
+	Name    string `json:"name"`
+	File    string `json:"file,omitempty"`
+	Missing string `json:"missing,omitempty"`
+	Logs    []Log  `json:"logs,omitempty"`
+}
+
+// Log is the log of one run of one container. It has a File, or says why it is Missing.
+type Log struct {
+	Container string `json:"container"`
+	Previous  bool   `json:"previous,omitempty"`
+	File      string `json:"file,omitempty"`
+	Bytes     int64  `json:"bytes"`
+	// CutBytes is how much was dropped from the start, for the size limit.
+	CutBytes int64  `json:"cutBytes,omitempty"`
+	Missing  string `json:"missing,omitempty"`
+}
+
+// sizeComment goes into a log's gzip header, so that its sizes outlive a crash before entry.json.
+const sizeComment = "jobsweep: bytes=%d cutBytes=%d"
+
+func entryFolder(ref policy.Ref) string {
+	return path.Join(segment(ref.Namespace), segment(ref.Name), segment(string(ref.UID)))
+}
+
+func podFolder(pod string) string { return path.Join(podsFolder, segment(pod)) }
+
+func logFile(pod, container string, previous bool) string {
+	suffix := ".log.gz"
+	if previous {
+		suffix = ".previous.log.gz"
+	}
+	return path.Join(podFolder(pod), segment(container)+suffix)
+}
+
+var plainName = regexp.MustCompile(`^[a-z0-9][-.a-z0-9]{0,252}$`)
+
+// segment makes a name one harmless part of a path. Every valid Kubernetes name stays as it is.
+func segment(name string) string {
+	if plainName.MatchString(name) {
+		return name
+	}
+	return fmt.Sprintf("_%.16x", sha256.Sum256([]byte(name)))
+}
+
+func putJSON[T any](ctx context.Context, s store.Store, key string, value T) error {
+	data, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return err
+	}
+	return s.Put(ctx, key, bytes.NewReader(append(data, '\n')))
+}
+
+func getJSON[T any](ctx context.Context, s store.Store, key string) (*T, error) {
+	const largest = 256 << 20
+	file, err := s.Get(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	value := new(T)
+	if err := json.NewDecoder(io.LimitReader(file, largest)).Decode(value); err != nil {
+		return nil, fmt.Errorf("%s: %w", key, err)
+	}
+	return value, nil
+}

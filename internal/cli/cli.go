@@ -1,0 +1,122 @@
+// Package cli is the jobsweep command: its settings, its subcommands and its exit codes.
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
+
+	"github.com/jobsweep/jobsweep/cleanup"
+)
+
+// The exit codes.
+const (
+	exitDone        = 0
+	exitCouldNotRun = 1
+	exitBadUsage    = 2
+	exitSomeErrors  = 3
+	exitInterrupted = 130
+	exitTerminated  = 143
+)
+
+// Process is what the command is given beside its arguments and environment.
+type Process struct {
+	In       io.Reader
+	Out, Err io.Writer
+	Version  string
+	// NewClient replaces cleanup.NewClient, if it is set.
+	NewClient func(*rest.Config) (cleanup.Client, error)
+}
+
+// Interrupt is the cause with which a signal cancels Run's context.
+type Interrupt struct{ Signal os.Signal }
+
+func (i Interrupt) Error() string { return "stopped by signal: " + i.Signal.String() }
+
+// usageError is a mistake in the command line, the environment or the policy file.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// reported is an outcome that has been told already, and only needs its exit code.
+type reported int
+
+func (r reported) Error() string { return fmt.Sprintf("exit code %d", int(r)) }
+
+// app is one run of the command.
+type app struct {
+	Process
+	settings
+	kube    kubeFlags
+	envErr  error
+	uid     string // of the namesake that explain or logs should show
+	console *console
+	log     *slog.Logger
+	started bool // the command line was understood
+}
+
+// Run runs a command line, and returns the exit code.
+func Run(ctx context.Context, args []string, process Process) int {
+	a := &app{Process: process, console: newConsole(process.Err)}
+	root := a.rootCommand()
+	a.envErr = a.readEnvironment() // before the flags, which are stronger
+	root.SetArgs(append([]string{}, args...))
+	root.SetOut(a.Out)
+	root.SetErr(a.Err)
+	return a.exitCode(ctx, root.ExecuteContext(ctx))
+}
+
+// exitCode is the one place where outcomes become exit codes.
+func (a *app) exitCode(ctx context.Context, err error) int {
+	code, told := errors.AsType[reported](err)
+	_, usage := errors.AsType[usageError](err)
+	interrupt, _ := errors.AsType[Interrupt](context.Cause(ctx))
+	switch {
+	case err == nil:
+		return exitDone
+	case ctx.Err() != nil && interrupt.Signal == os.Interrupt:
+		return exitInterrupted
+	case ctx.Err() != nil:
+		return exitTerminated
+	case told:
+		return int(code)
+	}
+	a.tellError(cleanup.Problem{Message: err.Error()})
+	if usage || !a.started {
+		return exitBadUsage
+	}
+	return exitCouldNotRun
+}
+
+// action checks the environment, and sets up logging, before a command's own work.
+func (a *app) action(run func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		a.started = true
+		if a.envErr != nil {
+			return usageError{a.envErr}
+		}
+		a.startLogging()
+		defer a.console.clear()
+		return run(command.Context(), args)
+	}
+}
+
+func (a *app) version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && a.Version == "" && info.Main.Version != "(devel)" {
+		return cmp.Or(info.Main.Version, "dev")
+	}
+	return cmp.Or(a.Version, "dev")
+}
+
+func (a *app) versionLine() string {
+	return fmt.Sprintf("jobsweep %s (%s, %s/%s)\n", a.version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+}

@@ -1,0 +1,135 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/jobsweep/jobsweep/internal/text"
+)
+
+func (a *app) rootCommand() *cobra.Command {
+	flags := a.flagGroups()
+	root := &cobra.Command{
+		Use:   "jobsweep",
+		Short: "Delete finished Kubernetes Jobs by age",
+		Long: `jobsweep works out what really happened to each Job from its conditions and pods, and deletes the finished ones
+by age. When in doubt, it keeps the Job and says why.
+
+An AGE is 90m, 36h, 7d, 2w, 1d12h, 0s or never. Each flag below is also a variable: --failed-after is
+JOBSWEEP_FAILED_AFTER. kubectl's other connection flags, such as --as and --server, work too.`,
+		Example: `  jobsweep -A --dry-run                  see what would go, and why
+  jobsweep -n ci --succeeded-after 1h    clean one namespace
+  jobsweep explain nightly-2961 -n data  hear one Job's story
+  kubectl get jobs,pods -A -o json | jobsweep -f -`,
+		Version:       a.version(),
+		Args:          noArguments,
+		RunE:          a.action(a.sweep),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetVersionTemplate(a.versionLine())
+	root.SetFlagErrorFunc(flagError)
+	withFlags(root, flags.scope, flags.policy, flags.run, flags.archive, flags.service, flags.output, flags.connection)
+
+	explain := &cobra.Command{
+		Use:   "explain NAME",
+		Short: "Tell one Job's story: timeline, verdict, rule and due date. Never deletes",
+		Args:  oneArgument("the name of a Job"),
+		RunE:  a.action(a.explain),
+	}
+	withFlags(explain, a.namesakeFlags(), flags.scope, flags.policy, flags.output, flags.connection)
+	accept(explain, flags.run, flags.archive) // so that a pass's command line can be reused as it is
+
+	validate := &cobra.Command{
+		Use:   "validate FILE",
+		Short: "Check a policy file, and print it in words. Needs no cluster",
+		Args:  oneArgument("a policy file"),
+		RunE:  a.action(a.validate),
+	}
+	withFlags(validate, flags.policy)
+
+	root.AddCommand(explain, validate, a.logsCommand(flags), &cobra.Command{
+		Use:   "version",
+		Short: "Print the version",
+		Args:  cobra.NoArgs,
+		RunE:  func(*cobra.Command, []string) error { _, err := io.WriteString(a.Out, a.versionLine()); return err },
+	})
+	return root
+}
+
+func noArguments(_ *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	if _, err := parseDryRun(args[0]); err == nil {
+		return fmt.Errorf("unexpected %q: a switch takes its value after =, as in --dry-run=%[1]s", args[0])
+	}
+	return fmt.Errorf("unknown command %q: %s", args[0], text.Suggest(args[0], []string{"explain", "validate", "logs", "version", "completion"}))
+}
+
+func oneArgument(what string) cobra.PositionalArgs {
+	return func(command *cobra.Command, args []string) error {
+		if len(args) != 1 {
+			return fmt.Errorf("give %s: jobsweep %s", what, command.Use)
+		}
+		return nil
+	}
+}
+
+// withFlags adds groups of flags to a command, and shows them by group in its help.
+func withFlags(command *cobra.Command, groups ...*pflag.FlagSet) {
+	accept(command, groups...)
+	command.SetUsageFunc(func(c *cobra.Command) error {
+		var b strings.Builder
+		fmt.Fprintf(&b, "Usage:\n  %s\n", c.UseLine())
+		if c.Example != "" {
+			fmt.Fprintf(&b, "\nExamples:\n%s\n", c.Example)
+		}
+		if c.HasAvailableSubCommands() {
+			b.WriteString("\nCommands:\n")
+		}
+		for _, sub := range c.Commands() {
+			fmt.Fprintf(&b, "  %-12s%s\n", sub.Name(), sub.Short)
+		}
+		for _, group := range groups {
+			if c == command { // subcommands inherit this function
+				fmt.Fprintf(&b, "\n%s:\n%s", group.Name(), group.FlagUsagesWrapped(120))
+			}
+		}
+		_, err := io.WriteString(c.OutOrStderr(), b.String())
+		return err
+	})
+}
+
+func accept(command *cobra.Command, groups ...*pflag.FlagSet) {
+	for _, group := range groups {
+		command.Flags().AddFlagSet(group)
+	}
+}
+
+func flagError(command *cobra.Command, err error) error {
+	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
+		return badValue("--"+invalid.GetFlag().Name, invalid.GetValue(), invalid.Unwrap())
+	}
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() == "" {
+		var known []string
+		command.Flags().VisitAll(func(f *pflag.Flag) { known = append(known, f.Name) })
+		if best := text.Closest(unknown.GetSpecifiedName(), known); text.Near(unknown.GetSpecifiedName(), best) {
+			return fmt.Errorf("%w: did you mean --%s?", err, best)
+		}
+	}
+	return fmt.Errorf("%w: see %s --help", err, command.CommandPath())
+}
+
+// badValue hides whatever comes before an @ in a URL, which may be a password.
+func badValue(name, value string, cause error) error {
+	if at := strings.LastIndex(value, "@"); at > 0 && strings.Contains(value[:at], ":") {
+		value = "..." + value[at:]
+	}
+	return fmt.Errorf("%s %q: %w", name, text.Shorten(value, 80), cause)
+}

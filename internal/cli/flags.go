@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"slices"
+
+	"github.com/spf13/pflag"
+
+	"github.com/jobsweep/jobsweep/internal/schedule"
+	"github.com/jobsweep/jobsweep/internal/store"
+	"github.com/jobsweep/jobsweep/policy"
+)
+
+// flagGroups are the sections of the help. Commands share them.
+type flagGroups struct{ scope, policy, run, archive, service, output, connection *pflag.FlagSet }
+
+func (a *app) flagGroups() flagGroups {
+	return flagGroups{
+		scope: a.scopeFlags(), policy: a.policyFlags(), run: a.runFlags(), archive: a.archiveFlags(),
+		service: a.serviceFlags(), output: a.outputFlags(), connection: a.connectionFlags(),
+	}
+}
+
+func newGroup(title string) *pflag.FlagSet {
+	group := pflag.NewFlagSet(title, pflag.ContinueOnError)
+	group.SortFlags = false
+	return group
+}
+
+func bind[T any](group *pflag.FlagSet, o *option[T], name, short, kind string, parse func(string) (T, error), usage string) {
+	o.kind, o.parse = kind, parse
+	group.VarP(o, name, short, usage)
+}
+
+func bindList(group *pflag.FlagSet, o *option[[]string], name, short, kind string, parse func(string) ([]string, error), usage string) {
+	o.merge = func(a, b []string) []string { return slices.Concat(a, b) }
+	bind(group, o, name, short, kind, parse, usage+" (repeatable)")
+}
+
+func bindSwitch(group *pflag.FlagSet, o *option[bool], name, short string, parse func(string) (bool, error), usage string) {
+	bind(group, o, name, short, "bool", parse, usage)
+	group.Lookup(name).NoOptDefVal = "true"
+}
+
+func (s *settings) scopeFlags() *pflag.FlagSet {
+	g := newGroup("Which Jobs")
+	bindList(g, &s.Namespace, "namespace", "n", "NAME", commaSeparated(parseNamespace), "look only here; by default the context's namespace, or all of a dump")
+	bindSwitch(g, &s.AllNamespaces, "all-namespaces", "A", parseSwitch, "look in every namespace")
+	bindList(g, &s.ExcludeNamespace, "exclude-namespace", "", "GLOB", commaSeparated(parseExclusion), "leave these namespaces alone")
+	bind(g, &s.Selector, "selector", "l", "LABELS", policy.ParseSelector, "only Jobs with these labels")
+	s.Selector.merge = bothSelectors
+	bindList(g, &s.Filename, "filename", "f", "PATH", func(path string) ([]string, error) { return []string{path}, nil },
+		"read a dump, a folder, an archive or - for stdin, and never a cluster")
+	bind(g, &s.Now, "now", "", "TIME", parseTime, "judge as of this time; refused in a run that deletes")
+	return g
+}
+
+func (s *settings) policyFlags() *pflag.FlagSet {
+	g := newGroup("How long they are kept")
+	bind(g, &s.SucceededAfter, "succeeded-after", "", "AGE", policy.ParseAge, "delete succeeded Jobs at this age (default 24h)")
+	bind(g, &s.FailedAfter, "failed-after", "", "AGE", policy.ParseAge, "delete failed Jobs at this age (default 7d)")
+	bind(g, &s.DisputedAfter, "disputed-after", "", "AGE", policy.ParseAge, "keep disputed Jobs this long, if that is longer than both ages above")
+	bind(g, &s.MinAge, "min-age", "", "AGE", policy.ParseAge, "delete nothing younger, whatever else is set (default 5m)")
+	bind(g, &s.StuckAfter, "stuck-after", "", "AGE", policy.ParseAge, "delete stuck Jobs at this age (default never)")
+	bind(g, &s.OrphanPodsAfter, "orphan-pods-after", "", "AGE", policy.ParseAge, "delete ended pods whose Job is gone at this age (default never)")
+	bindList(g, &s.Sidecar, "sidecar", "", "NAME", commaSeparated(policy.ParseContainerName), "a container in Jobs' templates that is not their work")
+	bind(g, &s.KeepLast, "keep-last", "", "N", policy.ParseCount, "always keep the newest N of each group and state")
+	bind(g, &s.KeepAtMost, "keep-at-most", "", "N", policy.ParseCeiling, "delete early beyond the newest N of each group and state")
+	bind(g, &s.GroupBy, "group-by", "", "LABEL", policy.ParseLabelKey, "group Jobs that have no owner by this label")
+	bind(g, &s.MaxDeletions, "max-deletions", "", "N", policy.ParseCount, "delete only the oldest N in one pass")
+	bindSwitch(g, &s.IncludeRerunnable, "include-rerunnable", "", parseSwitch, "also delete Jobs that Helm, Argo CD, Flux or an owner could run again")
+	bind(g, &s.Policy, "policy", "", "FILE", asIs, "a policy file with defaults and rules")
+	return g
+}
+
+func (s *settings) runFlags() *pflag.FlagSet {
+	g := newGroup("Deleting")
+	bindSwitch(g, &s.DryRun, "dry-run", "", parseDryRun, "show the plan, and send no write")
+	bindSwitch(g, &s.Yes, "yes", "y", parseSwitch, "do not ask first on a terminal")
+	bind(g, &s.QPS, "qps", "", "N", parseQPS, "requests a second; 0 lifts the limit (default 100)")
+	bind(g, &s.Concurrency, "concurrency", "", "N", parseConcurrency, "deletions in flight at once (default 16)")
+	bind(g, &s.Timeout, "timeout", "", "DURATION", parseDuration, "stop a pass after this long, and report what it did")
+	return g
+}
+
+func (s *settings) archiveFlags() *pflag.FlagSet {
+	g := newGroup("Keeping the evidence")
+	bind(g, &s.Archive, "archive", "", "PLACE", checked(store.CheckLocation), "save records and logs first, to a directory or s3://BUCKET/PREFIX")
+	bind(g, &s.ArchiveEndpoint, "archive-endpoint", "", "URL", checked(store.CheckEndpoint), "the S3 server, if it is not Amazon's")
+	bind(g, &s.ArchiveLogLimit, "archive-log-limit", "", "SIZE", parseSize, "keep this much of the end of each log (default 64Mi)")
+	return g
+}
+
+func (s *settings) serviceFlags() *pflag.FlagSet {
+	g := newGroup("Running unattended")
+	bind(g, &s.Schedule, "schedule", "", "CRON", schedule.Parse, `keep running, with a pass at these times, as in "0 * * * *" or "@every 30m"`)
+	bind(g, &s.MetricsAddress, "metrics-address", "", "ADDRESS", parseListenAddress, "with --schedule, serve /metrics, /healthz and /readyz here, as in :8080")
+	bind(g, &s.Pushgateway, "pushgateway", "", "URL", parseGateway, "push the metrics of each pass here")
+	bind(g, &s.PushgatewayJob, "pushgateway-job", "", "NAME", asIs, "the job label of pushed metrics (default jobsweep)")
+	return g
+}
+
+func (s *settings) outputFlags() *pflag.FlagSet {
+	g := newGroup("Output")
+	s.Output.value, s.LogFormat.value = outputTable, logText
+	bind(g, &s.Output, "output", "o", "FORMAT", oneOf(outputTable, outputWide, outputJSON, outputName, outputNone), "table, wide, json, name or none (default table)")
+	bind(g, &s.LogFormat, "log-format", "", "FORMAT", oneOf(logText, logJSON), "text or json, on stderr (default text)")
+	bind(g, &s.LogLevel, "log-level", "", "LEVEL", parseLevel, "debug, info, warn or error (default info)")
+	return g
+}
+
+func (a *app) namesakeFlags() *pflag.FlagSet {
+	g := newGroup("Which one")
+	g.StringVar(&a.uid, "uid", "", "where the name was reused, the `UID` of the Job to show (default the newest)")
+	return g
+}

@@ -1,0 +1,43 @@
+package cli
+
+import (
+	"io"
+	"net/http"
+	"sync/atomic"
+	"time"
+)
+
+// overdueAfter is how late the loop may be before it counts as wedged.
+const overdueAfter = 2 * time.Minute
+
+// health is what the loop tells its probes. A failing cluster makes it unready
+// but never unhealthy, because a restart would not help.
+type health struct {
+	ready    atomic.Bool
+	deadline atomic.Int64 // Unix time by which the loop must move on, or 0
+}
+
+func (h *health) expectBy(t time.Time) { h.deadline.Store(t.Add(overdueAfter).Unix()) }
+
+func (h *health) startPass(timeout time.Duration) {
+	if timeout == 0 {
+		h.deadline.Store(0) // it may take as long as it needs
+		return
+	}
+	h.expectBy(time.Now().Add(timeout))
+}
+
+func (h *health) alive(now time.Time) bool {
+	deadline := h.deadline.Load()
+	return deadline == 0 || now.Unix() <= deadline
+}
+
+func check(ok func() bool, otherwise string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		if !ok() {
+			http.Error(w, otherwise, http.StatusServiceUnavailable)
+			return
+		}
+		_, _ = io.WriteString(w, "ok\n") // the prober has gone
+	}
+}

@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/jobsweep/jobsweep/cleanup"
+	"github.com/jobsweep/jobsweep/internal/kube"
+	"github.com/jobsweep/jobsweep/internal/text"
+)
+
+// loop makes a pass at each time of the schedule until ctx ends. Passes cannot
+// overlap: the times that go by during one are skipped.
+func (r *runner) loop(ctx context.Context) error {
+	h := &health{}
+	if r.MetricsAddress.given {
+		stop, err := r.serve(ctx, h)
+		if err != nil {
+			return err
+		}
+		defer stop()
+	}
+	for {
+		next := r.Schedule.value.Next(time.Now())
+		if next.IsZero() {
+			return errors.New("the schedule has no time left to fire")
+		}
+		h.expectBy(next)
+		r.log.Info("waiting", "nextPass", text.Time(next))
+		if r.waitUntil(ctx, next, h); ctx.Err() != nil {
+			r.log.Info("stopped")
+			return nil
+		}
+		h.startPass(r.Timeout.value)
+		err := r.guardedPass(ctx)
+		if ctx.Err() != nil {
+			return err
+		}
+		code, told := errors.AsType[reported](err)
+		if err != nil && !told {
+			r.tellError(cleanup.Problem{Message: err.Error()})
+		}
+		h.ready.Store(err == nil || code == exitSomeErrors)
+	}
+}
+
+// guardedPass keeps one pass's panic from ending the loop.
+func (r *runner) guardedPass(ctx context.Context) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the pass crashed: %v", cause)
+		}
+	}()
+	return r.pass(ctx)
+}
+
+// waitUntil wakes now and then, to follow the wall clock and to see whether an unready cluster has recovered.
+func (r *runner) waitUntil(ctx context.Context, next time.Time, h *health) {
+	const nap = 10 * time.Second
+	for told := false; ctx.Err() == nil && time.Now().Before(next); {
+		if r.MetricsAddress.given && !h.ready.Load() {
+			probing, cancel := context.WithDeadline(ctx, next)
+			err := r.probe(probing)
+			if h.ready.Store(err == nil); err != nil && probing.Err() == nil && !told {
+				r.log.Warn("not ready", "error", text.Clean(err.Error()))
+				told = true
+			}
+			cancel()
+		}
+		_ = kube.Sleep(ctx, min(time.Until(next), nap)) // the loop checks ctx
+	}
+}
+
+// probe asks for one Job, to learn whether a pass could run at all.
+func (r *runner) probe(ctx context.Context) (err error) {
+	if r.cluster == nil {
+		return nil
+	}
+	scopes := r.options.Namespaces
+	if len(scopes) == 0 {
+		scopes = []string{metav1.NamespaceAll}
+	}
+	calls := kube.NewCaller(0, cmp.Or(r.RequestTimeout.value, cleanup.DefaultRequestTimeout))
+	for _, scope := range scopes {
+		err = calls.Do(ctx, func(ctx context.Context) error {
+			_, err := r.cluster.client.BatchV1().Jobs(scope).List(ctx, metav1.ListOptions{Limit: 1})
+			return err
+		})
+		if err == nil {
+			return nil
+		}
+		err = kube.Explain("list", "jobs", scope, err)
+	}
+	return err
+}
+
+func (r *runner) serve(ctx context.Context, h *health) (stop func(), err error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", r.MetricsAddress.value)
+	if err != nil {
+		return nil, fmt.Errorf("--metrics-address: %w", err)
+	}
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", r.metrics.Handler())
+	mux.Handle("GET /healthz", check(func() bool { return h.alive(time.Now()) }, "the loop is overdue"))
+	mux.Handle("GET /readyz", check(func() bool { return h.ready.Load() && ctx.Err() == nil }, "cannot list Jobs, or shutting down"))
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
+	go func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			r.log.Error("the metrics server stopped", "error", err)
+		}
+	}()
+	r.log.Info("serving", "address", listener.Addr().String())
+	return func() { _ = server.Close() }, nil
+}

@@ -1,0 +1,165 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/url"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kelseyhightower/envconfig"
+	"github.com/robfig/cron/v3"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/jobsweep/jobsweep/cleanup"
+	"github.com/jobsweep/jobsweep/internal/text"
+	"github.com/jobsweep/jobsweep/policy"
+)
+
+type (
+	outputFormat string
+	logFormat    string
+)
+
+const (
+	outputTable outputFormat = "table"
+	outputWide  outputFormat = "wide"
+	outputJSON  outputFormat = "json"
+	outputName  outputFormat = "name"
+	outputNone  outputFormat = "none"
+
+	logText logFormat = "text"
+	logJSON logFormat = "json"
+)
+
+// settings has a field for each flag that is also a variable, named alike. The
+// tags are split_words because an envconfig tag would read the unprefixed name too.
+type settings struct {
+	Namespace        option[[]string]        `split_words:"true"`
+	AllNamespaces    option[bool]            `split_words:"true"`
+	ExcludeNamespace option[[]string]        `split_words:"true"`
+	Selector         option[labels.Selector] `split_words:"true"`
+	Filename         option[[]string]        `split_words:"true"`
+	Now              option[time.Time]       `split_words:"true"`
+
+	Policy            option[string]     `split_words:"true"`
+	SucceededAfter    option[policy.Age] `split_words:"true"`
+	FailedAfter       option[policy.Age] `split_words:"true"`
+	DisputedAfter     option[policy.Age] `split_words:"true"`
+	MinAge            option[policy.Age] `split_words:"true"`
+	StuckAfter        option[policy.Age] `split_words:"true"`
+	OrphanPodsAfter   option[policy.Age] `split_words:"true"`
+	Sidecar           option[[]string]   `split_words:"true"`
+	KeepLast          option[int]        `split_words:"true"`
+	KeepAtMost        option[int]        `split_words:"true"`
+	GroupBy           option[string]     `split_words:"true"`
+	MaxDeletions      option[int]        `split_words:"true"`
+	IncludeRerunnable option[bool]       `split_words:"true"`
+
+	DryRun      option[bool]          `split_words:"true"`
+	Yes         option[bool]          `split_words:"true"`
+	QPS         option[float64]       `split_words:"true"`
+	Concurrency option[int]           `split_words:"true"`
+	Timeout     option[time.Duration] `split_words:"true"`
+
+	Archive         option[string] `split_words:"true"`
+	ArchiveEndpoint option[string] `split_words:"true"`
+	ArchiveLogLimit option[int64]  `split_words:"true"`
+
+	Schedule       option[cron.Schedule] `split_words:"true"`
+	MetricsAddress option[string]        `split_words:"true"`
+	Pushgateway    option[*url.URL]      `split_words:"true"`
+	PushgatewayJob option[string]        `split_words:"true"`
+
+	Output    option[outputFormat] `split_words:"true"`
+	LogFormat option[logFormat]    `split_words:"true"`
+	LogLevel  option[slog.Level]   `split_words:"true"`
+
+	Kubeconfig     option[string]        `split_words:"true"`
+	Context        option[string]        `split_words:"true"`
+	RequestTimeout option[time.Duration] `split_words:"true"`
+}
+
+const envPrefix = "JOBSWEEP"
+
+// serviceVariable matches what Kubernetes injects for a Service whose name starts with jobsweep.
+var serviceVariable = regexp.MustCompile(`_(SERVICE_HOST|SERVICE_PORT(_.+)?|PORT(_\d+_(TCP|UDP|SCTP)(_PROTO|_PORT|_ADDR)?)?)$`)
+
+func (s *settings) readEnvironment() error {
+	known, err := s.variables()
+	if err != nil {
+		return err
+	}
+	for _, entry := range slices.Sorted(slices.Values(os.Environ())) {
+		name, _, _ := strings.Cut(entry, "=")
+		if strings.HasPrefix(strings.ToUpper(name), envPrefix+"_") && !slices.Contains(known, name) && !serviceVariable.MatchString(name) {
+			return fmt.Errorf("unknown variable %s: did you mean %s?", name, text.Closest(name, known))
+		}
+	}
+	err = envconfig.Process(envPrefix, s)
+	if bad, ok := errors.AsType[*envconfig.ParseError](err); ok {
+		return badValue(bad.KeyName, bad.Value, bad.Err)
+	}
+	return err
+}
+
+// variables asks envconfig which names it reads.
+func (s *settings) variables() ([]string, error) {
+	var names strings.Builder
+	err := envconfig.Usagef(envPrefix, s, &names, "{{range .}}{{usage_key .}} {{end}}")
+	return strings.Fields(names.String()), err
+}
+
+// options combines the settings and the policy file, and refuses what contradicts itself.
+func (s *settings) options() (cleanup.Options, error) {
+	s.AllNamespaces.yieldTo(s.Namespace.fromFlag)
+	s.Namespace.yieldTo(s.AllNamespaces.fromFlag && s.AllNamespaces.value)
+	if s.AllNamespaces.value && s.Namespace.given {
+		return cleanup.Options{}, usagef("--namespace and --all-namespaces contradict each other: give one of them")
+	}
+	p, err := s.policy(s.Policy.value)
+	return cleanup.Options{
+		Policy: p, Namespaces: s.Namespace.value, ExcludeNamespaces: s.ExcludeNamespace.value, Selector: s.Selector.value, Now: s.Now.value,
+		QPS: s.QPS.pointer(), Concurrency: s.Concurrency.value, RequestTimeout: s.RequestTimeout.value, Timeout: s.Timeout.value,
+		Archive: cleanup.ArchiveOptions{Location: s.Archive.value, Endpoint: s.ArchiveEndpoint.value, LogLimit: s.ArchiveLogLimit.value},
+	}, err
+}
+
+func (s *settings) policy(file string) (p policy.Policy, err error) {
+	if file != "" {
+		if p, err = readPolicy(file); err != nil {
+			return p, usageError{err}
+		}
+	}
+	p.MaxDeletions = s.MaxDeletions.pointer()
+	p.Overrides = policy.Settings{
+		SucceededAfter: s.SucceededAfter.pointer(), FailedAfter: s.FailedAfter.pointer(), DisputedAfter: s.DisputedAfter.pointer(),
+		MinAge: s.MinAge.pointer(), StuckAfter: s.StuckAfter.pointer(), OrphanPodsAfter: s.OrphanPodsAfter.pointer(),
+		KeepLast: s.KeepLast.pointer(), KeepAtMost: s.KeepAtMost.pointer(), GroupBy: s.GroupBy.pointer(),
+		IncludeRerunnable: s.IncludeRerunnable.pointer(), Sidecars: s.Sidecar.value,
+	}
+	if err = p.Validate(); err != nil && file != "" {
+		return p, usagef("%s: %w", file, err)
+	} else if err != nil {
+		return p, usageError{err}
+	}
+	return p, nil
+}
+
+func readPolicy(path string) (policy.Policy, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return policy.Policy{}, fmt.Errorf("cannot read the policy: %w", err)
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, policy.MaxFileSize+1))
+	if err != nil {
+		return policy.Policy{}, fmt.Errorf("cannot read the policy: %w", err)
+	}
+	return policy.Parse(path, data)
+}

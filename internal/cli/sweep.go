@@ -1,0 +1,163 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jobsweep/jobsweep/cleanup"
+	"github.com/jobsweep/jobsweep/internal/metrics"
+	"github.com/jobsweep/jobsweep/internal/render"
+)
+
+// runner makes passes with settings that have been checked.
+type runner struct {
+	*app
+	options cleanup.Options
+	files   cleanup.Files
+	cluster *cluster // nil when reading files
+	metrics *metrics.Metrics
+
+	asked      bool // a person has just seen the plan
+	warnedOf   int  // how many warnings they saw with it
+	answerLine *bufio.Reader
+}
+
+// newRunner checks every setting, and makes no connection.
+func (a *app) newRunner(mayDelete bool) (*runner, error) {
+	options, err := a.options()
+	if err != nil {
+		return nil, err
+	}
+	options.Delete = mayDelete && !a.DryRun.value && !a.Filename.given
+	options.Log, options.Progress = a.log, a.console.progress
+	if options.Delete && a.Now.given {
+		return nil, usagef("--now cannot be used in a run that deletes: add --dry-run")
+	}
+	r := &runner{app: a, options: options, files: cleanup.Files{Paths: a.Filename.value, Stdin: a.In}, metrics: metrics.New()}
+	if a.Filename.given {
+		return r, nil
+	}
+	if r.cluster, err = a.connect(); err != nil {
+		return nil, err
+	}
+	if !a.AllNamespaces.value && !a.Namespace.given {
+		r.options.Namespaces = []string{r.cluster.namespace}
+	}
+	if !a.Yes.value && isTerminal(a.In) {
+		r.options.Confirm, r.answerLine = r.confirm, bufio.NewReader(a.In)
+	}
+	return r, nil
+}
+
+func (a *app) sweep(ctx context.Context, _ []string) error {
+	switch {
+	case a.MetricsAddress.given && !a.Schedule.given:
+		return usagef("--metrics-address needs --schedule: a single pass ends before it can be scraped, so use --pushgateway")
+	case a.Schedule.given && slices.Contains(a.Filename.value, "-"):
+		return usagef("--schedule cannot read stdin again for each pass: give -f a file")
+	}
+	r, err := a.newRunner(true)
+	switch {
+	case err != nil:
+		return err
+	case a.Schedule.given:
+		return r.loop(ctx)
+	}
+	return r.pass(ctx)
+}
+
+func (r *runner) run(ctx context.Context) (*cleanup.Report, error) {
+	defer r.console.clear()
+	if r.cluster == nil {
+		return cleanup.ReadFiles(ctx, r.files, r.options)
+	}
+	return cleanup.Run(ctx, r.cluster.client, r.options)
+}
+
+// pass runs one pass and tells all about it.
+func (r *runner) pass(ctx context.Context) error {
+	start := time.Now()
+	r.asked, r.warnedOf = false, 0
+	report, fatal := r.run(ctx)
+	defer report.Close()
+	if r.Schedule.given || r.Pushgateway.given {
+		r.metrics.Observe(report, fatal == nil, start, time.Now())
+	}
+	if r.Pushgateway.given {
+		if err := r.metrics.Push(ctx, r.Pushgateway.value, cmp.Or(r.PushgatewayJob.value, "jobsweep")); err != nil {
+			report.Errors = append(report.Errors, cleanup.Problem{Message: err.Error()})
+		}
+	}
+	printErr := r.print(report, fatal)
+	r.tellWarnings(report.Warnings[r.warnedOf:])
+	r.tellErrors(report.Errors)
+	r.logPass(ctx, report, time.Since(start))
+	if printErr != nil {
+		return fmt.Errorf("cannot write the report: %w", printErr)
+	}
+	return outcome(report, fatal)
+}
+
+func outcome(report *cleanup.Report, fatal error) error {
+	switch {
+	case report.Interrupted:
+		return reported(exitTerminated)
+	case fatal != nil:
+		return reported(exitCouldNotRun)
+	case len(report.Errors) > 0:
+		return reported(exitSomeErrors)
+	}
+	return nil
+}
+
+func (r *runner) layout() render.Layout {
+	return render.Layout{Namespaces: len(r.options.Namespaces) != 1, Wide: r.Output.value == outputWide}
+}
+
+func (r *runner) print(report *cleanup.Report, fatal error) error {
+	switch format := r.Output.value; {
+	case format == outputJSON:
+		return report.WriteJSON(r.Out)
+	case format == outputNone || fatal != nil:
+		return nil
+	case format == outputName:
+		return render.Names(r.Out, report)
+	case r.asked && isTerminal(r.Out):
+		return render.Outcome(r.Out, report)
+	}
+	return render.Table(r.Out, report, r.layout())
+}
+
+// confirm shows the plan and the cluster, and takes anything but yes for no.
+func (r *runner) confirm(ctx context.Context, plan *cleanup.Report) bool {
+	r.console.clear()
+	layout := r.layout()
+	layout.Plan, r.asked, r.warnedOf = true, true, len(plan.Warnings)
+	if err := render.Table(r.console, plan, layout); err != nil {
+		return false
+	}
+	r.tellWarnings(plan.Warnings)
+	r.tellErrors(plan.Errors)
+	scope := "all namespaces"
+	if len(r.options.Namespaces) > 0 {
+		scope = "namespace " + strings.Join(r.options.Namespaces, ", ")
+	}
+	fmt.Fprintf(r.console, "\nCluster: %s, %s\nDelete as planned? [y/N] ", r.cluster.name, scope)
+	answers := make(chan string, 1)
+	go func() {
+		line, _ := r.answerLine.ReadString('\n') // no answer is a no
+		answers <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case answer := <-answers:
+		return answer == "y" || answer == "yes"
+	case <-ctx.Done():
+		fmt.Fprintln(r.console)
+		return false
+	}
+}

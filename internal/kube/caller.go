@@ -1,0 +1,194 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"time"
+)
+
+const (
+	mostAttempts     = 7
+	mostSideAttempts = 3
+	mostSilences     = 3 // time-outs in a row, with no other request answered meanwhile
+	firstBackoff     = 100 * time.Millisecond
+	longestBackoff   = 3 * time.Second
+	longestPatience  = 30 * time.Second // for a Retry-After, and for all the waits of one call
+	// mostFailedCalls is how many calls in a row may fail for good before the server counts as down.
+	mostFailedCalls = 3
+)
+
+// Caller makes the requests of one pass. It is safe for concurrent use.
+type Caller struct {
+	pace    *pace
+	timeout time.Duration
+
+	mu          sync.Mutex
+	answers     int // requests that got a definite answer
+	failedCalls int // in a row
+	down        error
+	date        time.Time
+}
+
+// NewCaller allows qps requests a second, or any number if that is 0, and gives each the time-out.
+func NewCaller(qps float64, timeout time.Duration) *Caller {
+	return &Caller{pace: newPace(qps), timeout: timeout}
+}
+
+// Request sends one request with the context that it is given.
+type Request func(context.Context) error
+
+// Do waits for its turn, and then sends a request until it gets a definite answer or gives up.
+func (c *Caller) Do(ctx context.Context, request Request) error {
+	if err := c.Admit(ctx); err != nil {
+		return err
+	}
+	return c.Send(ctx, request)
+}
+
+// Admit waits until a request may be sent. It fails at once if the server is down.
+func (c *Caller) Admit(ctx context.Context) error {
+	if err := c.Down(); err != nil {
+		return err
+	}
+	if err := c.pace.wait(ctx); err != nil {
+		return err
+	}
+	return c.Down()
+}
+
+// Send is Do for a request that has been admitted.
+func (c *Caller) Send(ctx context.Context, request Request) error {
+	f := c.retry(ctx, request, mostAttempts)
+	if f == nil {
+		return nil
+	}
+	if ctx.Err() == nil && f.blamesServer() {
+		c.failedForGood(f)
+	}
+	return f
+}
+
+// DoAside is Do for a request that the API server hands on to a node, whose failure says nothing of the server.
+func (c *Caller) DoAside(ctx context.Context, request Request) error {
+	if err := c.Admit(ctx); err != nil {
+		return err
+	}
+	if f := c.retry(ctx, request, mostSideAttempts); f != nil {
+		return f
+	}
+	return nil
+}
+
+func (c *Caller) retry(ctx context.Context, request Request, attempts int) *failure {
+	var waited time.Duration
+	silences, answers := 0, c.answerCount()
+	for attempt := 1; ; attempt++ {
+		f := c.attempt(ctx, request)
+		if f == nil {
+			return nil
+		}
+		if now := c.answerCount(); now != answers || !errors.Is(f, ErrTimeout) {
+			silences, answers = 0, now
+		} else {
+			silences++
+		}
+		f.attempts = attempt
+		if f.fromWebhook() {
+			attempts = min(attempts, mostSideAttempts)
+		}
+		if !f.transient() || attempt >= attempts || silences == mostSilences || waited >= longestPatience {
+			return f
+		}
+		pause := backoff(attempt, f.retryAfter)
+		waited += pause
+		if Sleep(ctx, pause) != nil || c.Admit(ctx) != nil {
+			return f
+		}
+	}
+}
+
+// backoff doubles, with jitter, and comes on top of what the server asked for.
+func backoff(attempt int, retryAfter time.Duration) time.Duration {
+	step := min(firstBackoff<<(attempt-1), longestBackoff)
+	return min(max(retryAfter, 0), longestPatience) + step/2 + rand.N(step)
+}
+
+func (c *Caller) attempt(parent context.Context, request Request) *failure {
+	ctx, cancel := context.WithCancelCause(parent)
+	defer cancel(nil)
+	x := &exchange{patience: c.timeout, timer: time.AfterFunc(c.timeout, func() { cancel(ErrTimeout) })}
+	defer x.timer.Stop()
+
+	err := request(context.WithValue(ctx, exchangeKey{}, x))
+	if err == nil {
+		c.answered(x.date)
+		return nil
+	}
+	f := &failure{cause: err, exchange: x}
+	switch {
+	case parent.Err() != nil:
+		f.cause = context.Cause(parent)
+	case ctx.Err() != nil:
+		f.cause = fmt.Errorf("%w within %s (--request-timeout)", ErrTimeout, c.timeout)
+	case f.code() == 429:
+		c.pace.slowDown()
+	case f.code() != 0 && !f.blamesServer():
+		c.answered(x.date)
+	}
+	return f
+}
+
+func (c *Caller) answered(date time.Time) {
+	c.pace.speedUp()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.answers++
+	c.failedCalls = 0
+	if !date.IsZero() && (c.date.IsZero() || date.Before(c.date)) {
+		c.date = date
+	}
+}
+
+func (c *Caller) answerCount() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.answers
+}
+
+// failedForGood takes the server for down after a few such calls, or after one if it has never answered.
+func (c *Caller) failedForGood(f *failure) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.failedCalls++
+	if c.down == nil && (c.failedCalls >= mostFailedCalls || c.answers == 0 && f.code() == 0) {
+		c.down = fmt.Errorf("%w: %w", ErrDown, f)
+	}
+}
+
+// Down returns an error once the server is taken for down, and from then on.
+func (c *Caller) Down() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.down
+}
+
+// ServerTime is the earliest Date header that the server has sent, or zero.
+func (c *Caller) ServerTime() time.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.date
+}
+
+// Sleep waits, or returns the reason why ctx ended first.
+func Sleep(ctx context.Context, d time.Duration) error {
+	if d > 0 {
+		select {
+		case <-time.After(d):
+		case <-ctx.Done():
+		}
+	}
+	return context.Cause(ctx)
+}

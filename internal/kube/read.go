@@ -1,0 +1,67 @@
+package kube
+
+import (
+	"context"
+	"errors"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const (
+	pageSize     = 500
+	smallestPage = 50
+	// mostExpiries bounds how often a list starts over, or resumes without getting further.
+	mostExpiries = 5
+)
+
+// List reads a collection page by page, and holds one page at a time. After
+// an expired continue token it resumes, or starts over if the server gives no
+// new token, so take must bear an object that comes twice.
+func List[L metav1.ListInterface](
+	ctx context.Context, c *Caller, selector string,
+	list func(context.Context, metav1.ListOptions) (L, error), take func(L),
+) error {
+	options := metav1.ListOptions{LabelSelector: selector, Limit: pageSize}
+	for expiries, restarts := 0, 0; ; {
+		var page L
+		err := c.Do(ctx, func(ctx context.Context) (err error) {
+			page, err = list(ctx, options)
+			if errors.Is(context.Cause(ctx), ErrTimeout) {
+				options.Limit = max(options.Limit/2, smallestPage)
+			}
+			return err
+		})
+		token, expired := resumeToken(err)
+		switch {
+		case err == nil:
+			take(page)
+			if options.Continue, expiries = page.GetContinue(), 0; options.Continue == "" {
+				return nil
+			}
+		case !expired || max(expiries, restarts) == mostExpiries:
+			return err
+		case token == "":
+			options.Continue, restarts = "", restarts+1
+		default:
+			options.Continue, expiries = token, expiries+1
+		}
+	}
+}
+
+func resumeToken(err error) (token string, expired bool) {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || status.ErrStatus.Code != 410 {
+		return "", false
+	}
+	return status.ErrStatus.Continue, true
+}
+
+// Get reads one object.
+func Get[T any](ctx context.Context, c *Caller, get func(context.Context, string, metav1.GetOptions) (T, error), name string) (object T, err error) {
+	err = c.Do(ctx, func(ctx context.Context) (err error) {
+		object, err = get(ctx, name, metav1.GetOptions{})
+		return err
+	})
+	return object, err
+}

@@ -1,0 +1,65 @@
+package policy
+
+import (
+	"slices"
+
+	"github.com/jobsweep/jobsweep/internal/text"
+	"github.com/jobsweep/jobsweep/policy/verdict"
+)
+
+// group is the Jobs that keep-last and keep-at-most count together.
+type group struct {
+	space        *space
+	owner        text.Symbol
+	label, value string
+	state        verdict.State
+}
+
+func (s *Subject) group() (g group, counted bool) {
+	g = group{space: s.space, owner: s.owner, state: s.state}
+	if s.job == nil || !s.state.Finished() || s.disputed || s.deleting {
+		return g, false
+	}
+	if g.owner.Empty() {
+		g.label, g.value = s.terms.groupBy.value, s.labels.Get(s.terms.groupBy.value)
+	}
+	return g, !g.owner.Empty() || g.value != ""
+}
+
+// rank numbers the Jobs of each group, from 0 for the newest.
+func rank(subjects []*Subject) {
+	groups := map[group][]*Subject{}
+	for _, s := range subjects {
+		if g, counted := s.group(); counted {
+			groups[g] = append(groups[g], s)
+		}
+	}
+	for _, members := range groups {
+		slices.SortFunc(members, OldestFirst)
+		var newer int32
+		for _, s := range slices.Backward(members) {
+			s.rank = newer
+			newer++
+		}
+	}
+}
+
+// limit spares all but the oldest of the doomed.
+func limit(subjects []*Subject, most *int) {
+	if most == nil {
+		return
+	}
+	doomed := slices.DeleteFunc(slices.Clone(subjects), func(s *Subject) bool { return !s.doomed })
+	slices.SortFunc(doomed, OldestFirst)
+	for _, s := range doomed[min(*most, len(doomed)):] {
+		s.overLimit = true
+	}
+}
+
+// OldestFirst is the order of deletion. Names break a tie, so that every pass agrees.
+func OldestFirst(a, b *Subject) int {
+	if order := a.since.Compare(b.since); order != 0 {
+		return order
+	}
+	return compareSubjects(a, b)
+}

@@ -1,0 +1,141 @@
+package policy
+
+import (
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/jobsweep/jobsweep/internal/text"
+	"github.com/jobsweep/jobsweep/policy/verdict"
+)
+
+// Action is what a pass does with an object.
+type Action string
+
+// The actions. Anything but Delete keeps the object.
+const (
+	Keep   Action = "keep"
+	Delete Action = "delete"
+)
+
+// Reason is why an object is kept or deleted.
+type Reason string
+
+// The reasons, in the order in which they are tried.
+const (
+	ReasonBeingDeleted      Reason = "being-deleted"
+	ReasonUnread            Reason = "unread"
+	ReasonNotFinished       Reason = "not-finished"
+	ReasonPodsRunning       Reason = "pods-running"
+	ReasonProtected         Reason = "protected"
+	ReasonInvalidAnnotation Reason = "invalid-annotation"
+	ReasonMayRerun          Reason = "may-rerun"
+	ReasonNoFinishTime      Reason = "no-finish-time"
+	ReasonKeepLast          Reason = "keep-last"
+	ReasonNever             Reason = "never"
+	ReasonExpired           Reason = "expired"
+	ReasonOverCount         Reason = "over-count"
+	ReasonNotDue            Reason = "not-due"
+	ReasonLimitReached      Reason = "limit-reached"
+)
+
+// Reasons lists every Reason, in the order in which they are tried.
+func Reasons() []Reason {
+	return []Reason{
+		ReasonBeingDeleted, ReasonUnread, ReasonNotFinished, ReasonPodsRunning, ReasonProtected, ReasonInvalidAnnotation,
+		ReasonMayRerun, ReasonNoFinishTime, ReasonKeepLast, ReasonNever, ReasonExpired, ReasonOverCount, ReasonNotDue,
+		ReasonLimitReached,
+	}
+}
+
+// Action is what the reason leads to.
+func (r Reason) Action() Action {
+	if r.deletes() {
+		return Delete
+	}
+	return Keep
+}
+
+func (r Reason) deletes() bool { return r == ReasonExpired || r == ReasonOverCount }
+
+// Decision is what happened to an object, what should happen to it, and why.
+// Its text is safe to print.
+type Decision struct {
+	Ref
+	verdict.Verdict
+	Action  Action `json:"action"`
+	Reason  Reason `json:"reason"`
+	Message string `json:"message"`
+	// Rule names the rule that matched, if one did.
+	Rule string `json:"rule,omitempty"`
+	// Setting and Source name the setting that decided, and where its value came from.
+	Setting string `json:"setting,omitempty"`
+	Source  Source `json:"source,omitempty"`
+	// DueAt is when the object is old enough to go, where age is what decides.
+	DueAt time.Time `json:"dueAt,omitzero"`
+}
+
+// Decision words what was decided about the subject.
+func (s *Subject) Decision() Decision {
+	r := s.rule()
+	d := Decision{Ref: s.Ref(), Verdict: s.verdict(), Reason: r.reason, Message: s.word(r), Source: r.origin.source, DueAt: r.due}
+	if r.origin.setting != nil {
+		d.Setting = r.origin.setting.key
+	}
+	if s.terms.rule != nil {
+		d.Rule = s.terms.rule.Name
+	}
+	if s.overLimit {
+		d.Reason, d.Setting, d.Source = ReasonLimitReached, "maxDeletions", FromCommand
+		d.Message = fmt.Sprintf("%s, but it is not among the %d oldest (--max-deletions)", d.Message, *s.space.inventory.policy.MaxDeletions)
+	}
+	d.Action = d.Reason.Action()
+	d.Namespace, d.Name, d.UID = text.Clean(d.Namespace), text.Clean(d.Name), types.UID(text.Clean(string(d.UID)))
+	d.Message, d.Rule = text.Clean(d.Message), text.Clean(d.Rule)
+	return d
+}
+
+func (s *Subject) word(r ruling) string {
+	switch r.reason {
+	case ReasonBeingDeleted:
+		return "it is already being deleted; a finalizer may be holding it, and we leave those alone"
+	case ReasonUnread:
+		return r.detail + " could not be read in full"
+	case ReasonNotFinished:
+		return "it has not finished"
+	case ReasonPodsRunning:
+		if s.live == verdict.OnlySidecarsLive {
+			return "it has finished, but a sidecar still runs; --stuck-after would let it go"
+		}
+		return "it has finished, but a pod may still be running"
+	case ReasonProtected:
+		return "asked to be kept by " + r.detail
+	case ReasonInvalidAnnotation:
+		return "cannot tell what is asked by " + r.detail
+	case ReasonMayRerun:
+		return r.detail + " could create it again, and so run it again; --include-rerunnable lifts this guard"
+	case ReasonNoFinishTime:
+		return "its record holds no time, so its age is unknown"
+	case ReasonKeepLast:
+		return fmt.Sprintf("it is among the newest %d %s Jobs of its group (%s)", s.terms.keepLast.value, s.state, r.origin)
+	case ReasonOverCount:
+		return fmt.Sprintf("its group keeps at most %d %s Jobs, and %d are newer (%s)", s.terms.keepAtMost.value, s.state, s.rank, r.origin)
+	case ReasonNever:
+		return fmt.Sprintf("%s is kept for ever (%s)", s.noun(), r.origin)
+	case ReasonExpired:
+		return fmt.Sprintf("%s goes after %s (%s), and that time is up", s.noun(), r.age, r.origin)
+	default:
+		return fmt.Sprintf("%s is kept for %s (%s)", s.noun(), r.age, r.origin)
+	}
+}
+
+func (s *Subject) noun() string {
+	switch {
+	case s.job == nil:
+		return "this orphan pod"
+	case s.disputed:
+		return "this disputed Job"
+	}
+	return "this " + string(s.state) + " Job"
+}

@@ -1,0 +1,87 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jobsweep/jobsweep/internal/text"
+)
+
+// Describe puts the policy into words, rule by rule, with every layer combined.
+func (p *Policy) Describe() string {
+	var b strings.Builder
+	for i, t := range p.allTerms() {
+		switch {
+		case t.rule != nil:
+			fmt.Fprintf(&b, "Rule %d, %q: %s\n", i+1, t.rule.Name, text.Clean(t.rule.Match.describe()))
+		case i > 0:
+			b.WriteString("Every other Job:\n")
+		default:
+			b.WriteString("Every Job:\n")
+		}
+		for _, line := range t.describe() {
+			fmt.Fprintf(&b, "  %s\n", line)
+		}
+	}
+	if p.MaxDeletions != nil {
+		fmt.Fprintf(&b, "One pass deletes at most %s, the oldest first.\n", text.Count(*p.MaxDeletions, "object"))
+	}
+	return b.String()
+}
+
+func (m *Match) describe() string {
+	var parts []string
+	either := func(phrase string, values []string) {
+		if len(values) > 0 {
+			parts = append(parts, phrase+" "+strings.Join(values, " or "))
+		}
+	}
+	either("named", m.Names)
+	either("in namespace", m.Namespaces)
+	if m.NamespaceSelector != nil {
+		parts = append(parts, "in a Namespace labelled "+m.NamespaceSelector.String())
+	}
+	if m.Selector != nil {
+		parts = append(parts, "labelled "+m.Selector.String())
+	}
+	either("owned by a", m.Owners)
+	either("failed with", m.FailureReasons)
+	if len(parts) == 0 {
+		return "every Job"
+	}
+	return "Jobs " + strings.Join(parts, ", ")
+}
+
+func (t *terms) describe() []string {
+	goes := func(what string, ages ...chosen[Age]) string {
+		if age := longer(t.minAge, ages...).value; age != Never {
+			return what + " go after " + age.String()
+		}
+		return what + " stay"
+	}
+	stuck := slices.DeleteFunc([]chosen[Age]{t.succeeded, t.failed}, func(age chosen[Age]) bool { return age.source != FromRule })
+	lines := []string{
+		goes("successes", t.succeeded) + "; " + goes("failures", t.failed) + "; " + goes("disputed Jobs", t.succeeded, t.failed, t.disputed),
+		goes("stuck Jobs", append(stuck, t.stuck)...) + "; " + t.describeOrphans(goes),
+	}
+	add := func(applies bool, format string, args ...any) {
+		if applies {
+			lines = append(lines, fmt.Sprintf(format, args...))
+		}
+	}
+	add(t.keepLast.value > 0, "the newest %d of each group and outcome always stay", t.keepLast.value)
+	add(t.keepAtMost.value != NoCeiling, "beyond the newest %d of each group and outcome, Jobs go early", t.keepAtMost.value)
+	add(t.groupBy.value != "", "Jobs with no owner are grouped by the label %s", t.groupBy.value)
+	add(len(t.sidecars.value) > 0, "these containers are sidecars, not work: %s", strings.Join(t.sidecars.value, ", "))
+	add(t.includeRerunnable.value, "Jobs go even if something could create and run them again")
+	add(t.ignoresAnnotations.value, "annotations cannot change these ages; a request to keep still holds")
+	return lines
+}
+
+func (t *terms) describeOrphans(goes func(string, ...chosen[Age]) string) string {
+	if t.orphan.value == Never || t.orphan.source == FromRule || t.succeeded.source != FromRule && t.failed.source != FromRule {
+		return goes("orphan pods", t.orphan)
+	}
+	return goes("orphan pods", t.orphan) + ", but never before an age that this rule sets for their outcome"
+}

@@ -1,0 +1,262 @@
+package policy
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/jobsweep/jobsweep/internal/text"
+	"github.com/jobsweep/jobsweep/policy/verdict"
+)
+
+// Inventory collects objects, in any order, and then decides about all of
+// them at once. It keeps slim records only, so a caller can drop each object
+// as soon as it is added. An object that is added twice counts once.
+type Inventory struct {
+	policy    Policy
+	selector  labels.Selector
+	terms     []*terms
+	labelKeys []string
+	spaces    map[string]*space
+	subjects  []*Subject
+	cronJobs  []cronJob
+	now       time.Time
+}
+
+// space is what is known of one namespace.
+type space struct {
+	inventory *Inventory
+	name      string
+	labels    labels.Set
+	marks     marks
+	families  map[types.UID]*family
+	jobNames  map[string]types.UID // filled only if orphan pods are looked for
+	unread    string               // what could not be read, in words
+	podsRead  bool
+}
+
+// family is the pods that name one Job UID as their owner.
+type family struct {
+	pods      []podRecord
+	jobExists bool
+	unread    bool
+}
+
+type podRecord struct {
+	*verdict.Pod
+	uid     types.UID
+	version string
+	keep    bool // it asks to be kept
+	shared  bool // it has another owner too, so it outlives the Job
+}
+
+// NewInventory starts an inventory for a valid Policy. Jobs and orphan pods
+// that the selector does not match are left out of the decisions; it may be nil.
+func NewInventory(p Policy, selector labels.Selector) *Inventory {
+	if selector == nil {
+		selector = labels.Everything()
+	}
+	inv := &Inventory{policy: p, selector: selector, spaces: map[string]*space{}}
+	inv.terms = inv.policy.allTerms()
+	inv.labelKeys = labelKeys(inv.terms)
+	return inv
+}
+
+// WantsOrphans reports whether the policy deletes orphan pods anywhere. If it
+// does, add every Job, matched by the selector or not, or its pods will look orphaned.
+func (inv *Inventory) WantsOrphans() bool {
+	return slices.ContainsFunc(inv.terms, func(t *terms) bool { return t.orphan.value != Never })
+}
+
+func (inv *Inventory) space(name string) *space {
+	sp := inv.spaces[name]
+	if sp == nil {
+		sp = &space{
+			inventory: inv, name: name, labels: labels.Set{corev1.LabelMetadataName: name},
+			families: map[types.UID]*family{}, jobNames: map[string]types.UID{},
+		}
+		inv.spaces[name] = sp
+	}
+	return sp
+}
+
+// family returns the family of a Job UID. An empty UID joins nothing.
+func (sp *space) family(uid types.UID) *family {
+	f := sp.families[uid]
+	if f == nil {
+		f = &family{}
+		if uid != "" {
+			sp.families[uid] = f
+		}
+	}
+	return f
+}
+
+// AddNamespace records a Namespace's labels and annotations.
+func (inv *Inventory) AddNamespace(namespace *corev1.Namespace) {
+	sp := inv.space(namespace.Name)
+	m := readMarks(&namespace.ObjectMeta)
+	m.keep = cmp.Or(m.keep, sp.marks.keep)
+	sp.marks, sp.labels = m, labels.Merge(namespace.Labels, labels.Set{corev1.LabelMetadataName: sp.name})
+}
+
+// AddJob records a Job.
+func (inv *Inventory) AddJob(job *batchv1.Job) {
+	sp := inv.space(job.Namespace)
+	f := sp.noteJob(job.Name, job.UID)
+	if inv.selector.Matches(labels.Set(job.Labels)) {
+		inv.subjects = append(inv.subjects, sp.jobSubject(job, f))
+	}
+}
+
+func (sp *space) noteJob(name string, uid types.UID) *family {
+	if sp.inventory.WantsOrphans() {
+		sp.jobNames[name] = uid
+	}
+	f := sp.family(uid)
+	f.jobExists = true
+	return f
+}
+
+func (sp *space) jobSubject(job *batchv1.Job, f *family) *Subject {
+	m := readObjectMarks(&job.ObjectMeta)
+	m.rerun = text.Intern(rerunCause(&job.ObjectMeta))
+	s := sp.subject(&job.ObjectMeta, m, f)
+	s.job, s.owner = verdict.ReadJob(job), groupOwner(job.OwnerReferences)
+	s.manualSelector = job.Spec.ManualSelector != nil && *job.Spec.ManualSelector
+	if ttl := job.Spec.TTLSecondsAfterFinished; ttl != nil {
+		s.ttl = max(*ttl, 0)
+	}
+	for _, o := range job.OwnerReferences {
+		s.ownerKinds = append(s.ownerKinds, text.Intern(o.Kind))
+	}
+	return s
+}
+
+func (sp *space) subject(meta *metav1.ObjectMeta, m marks, f *family) *Subject {
+	return &Subject{
+		space: sp, name: meta.Name, uid: meta.UID, version: meta.ResourceVersion, family: f,
+		labels: pickLabels(meta.Labels, sp.inventory.labelKeys), marks: m.shared(), ttl: noTTL, rank: uncounted,
+		deleting: meta.DeletionTimestamp != nil, finalizers: len(meta.Finalizers) > 0,
+	}
+}
+
+// groupOwner is the UID of the controller, or else the least UID among the owners.
+func groupOwner(owners []metav1.OwnerReference) text.Symbol {
+	var least types.UID
+	for _, o := range owners {
+		if o.Controller != nil && *o.Controller {
+			return text.Intern(string(o.UID))
+		}
+		if least == "" || o.UID != "" && o.UID < least {
+			least = o.UID
+		}
+	}
+	return text.Intern(string(least))
+}
+
+// AddPod records a pod, which belongs to a Job by owner UID.
+func (inv *Inventory) AddPod(pod *corev1.Pod) {
+	sp := inv.space(pod.Namespace)
+	sp.podsRead = true
+	for _, o := range pod.OwnerReferences {
+		if isJob(o) {
+			f := sp.family(o.UID)
+			f.pods = append(f.pods, readPod(pod))
+		}
+	}
+	if inv.WantsOrphans() && inv.selector.Matches(labels.Set(pod.Labels)) {
+		sp.considerOrphan(pod)
+	}
+}
+
+// isJob is lenient because the UID decides; abridged dumps leave the rest out.
+func isJob(owner metav1.OwnerReference) bool { return owner.Kind == "Job" || owner.Kind == "" }
+
+func readPod(pod *corev1.Pod) podRecord {
+	return podRecord{
+		Pod: verdict.ReadPod(pod), uid: pod.UID, version: pod.ResourceVersion,
+		keep: !readMarks(&pod.ObjectMeta).keep.Empty(), shared: len(pod.OwnerReferences) > 1,
+	}
+}
+
+// MarkPodsRead says that a namespace's pods were listed in full, even if there were none.
+func (inv *Inventory) MarkPodsRead(namespace string) { inv.space(namespace).podsRead = true }
+
+// MarkUnread keeps everything in a namespace, because something there could
+// not be read in full. what completes the sentence "… could not be read".
+func (inv *Inventory) MarkUnread(namespace, what string) {
+	sp := inv.space(namespace)
+	sp.unread = cmp.Or(sp.unread, what)
+}
+
+// MarkUnreadJob notes a Job that exists but could not be read, so that its pods are no orphans.
+func (inv *Inventory) MarkUnreadJob(job *metav1.ObjectMeta) {
+	inv.space(job.Namespace).noteJob(job.Name, job.UID)
+}
+
+// MarkUnreadPod keeps the Job of a pod that could not be read.
+func (inv *Inventory) MarkUnreadPod(pod *metav1.ObjectMeta) {
+	for _, o := range pod.OwnerReferences {
+		inv.space(pod.Namespace).family(o.UID).unread = true
+	}
+}
+
+// Decide judges everything that was added, as of now, and returns the subjects
+// ordered by namespace and name. Call it once, after the last object is added.
+func (inv *Inventory) Decide(now time.Time) []*Subject {
+	inv.now = now
+	subjects := newest(inv.subjects, compareSubjects, func(s *Subject) string { return s.version })
+	subjects = slices.DeleteFunc(subjects, func(s *Subject) bool {
+		s.terms = inv.termsFor(s)
+		return s.job == nil && !s.isOrphan()
+	})
+	for _, s := range subjects {
+		s.family.pods = newest(s.family.pods, comparePods, func(p podRecord) string { return p.version })
+		s.judge()
+	}
+	rank(subjects)
+	for _, s := range subjects {
+		s.doomed = s.rule().reason.deletes()
+	}
+	limit(subjects, inv.policy.MaxDeletions)
+	for _, sp := range inv.spaces {
+		sp.families, sp.jobNames = nil, nil
+	}
+	inv.subjects = subjects
+	return subjects
+}
+
+func (inv *Inventory) termsFor(s *Subject) *terms {
+	i := slices.IndexFunc(inv.terms, func(t *terms) bool { return t.rule == nil || t.rule.Match.matches(s, s.space.labels) })
+	return inv.terms[i]
+}
+
+func compareSubjects(a, b *Subject) int {
+	return cmp.Or(strings.Compare(a.space.name, b.space.name), strings.Compare(a.name, b.name),
+		cmp.Compare(a.kind(), b.kind()), cmp.Compare(a.uid, b.uid))
+}
+
+func comparePods(a, b podRecord) int {
+	return cmp.Or(strings.Compare(a.Name(), b.Name()), cmp.Compare(a.uid, b.uid))
+}
+
+// newest sorts records and keeps one of each: that with the highest
+// resourceVersion, or else the one added last.
+func newest[T any](records []T, compare func(a, b T) int, version func(T) string) []T {
+	slices.Reverse(records)
+	slices.SortStableFunc(records, func(a, b T) int {
+		if order := compare(a, b); order != 0 {
+			return order
+		}
+		return cmp.Or(cmp.Compare(len(version(b)), len(version(a))), strings.Compare(version(b), version(a)))
+	})
+	return slices.CompactFunc(records, func(a, b T) bool { return compare(a, b) == 0 })
+}

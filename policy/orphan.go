@@ -1,0 +1,58 @@
+package policy
+
+import (
+	"cmp"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// formerJob is the Job that a pod says it came from. Its UID may be unknown.
+type formerJob struct {
+	name string
+	uid  types.UID
+}
+
+// considerOrphan adds an ended pod that carries a Job's labels and has no other owner.
+// Decide drops it again if that Job turns up.
+func (sp *space) considerOrphan(pod *corev1.Pod) {
+	job := formerJob{
+		name: cmp.Or(pod.Labels[batchv1.JobNameLabel], pod.Labels["job-name"]),
+		uid:  types.UID(cmp.Or(pod.Labels[batchv1.ControllerUidLabel], pod.Labels["controller-uid"])),
+	}
+	switch owners := pod.OwnerReferences; {
+	case job.name == "" || len(owners) > 1:
+		return
+	case len(owners) == 1 && isKind(owners[0], "batch", "Job"):
+		job = formerJob{owners[0].Name, owners[0].UID}
+	case len(owners) == 1 || job.uid == "":
+		return // another kind of owner, or a job-name label that anybody could have written
+	}
+	if sp.holds(job) {
+		return
+	}
+	if record := readPod(pod); record.Ended() {
+		s := sp.subject(&pod.ObjectMeta, readObjectMarks(&pod.ObjectMeta), &family{pods: []podRecord{record}})
+		s.former = &job
+		sp.inventory.subjects = append(sp.inventory.subjects, s)
+	}
+}
+
+func (sp *space) holds(job formerJob) bool {
+	if f := sp.families[job.uid]; f != nil && f.jobExists {
+		return true
+	}
+	uid, named := sp.jobNames[job.name]
+	return named && job.couldBe(uid)
+}
+
+// couldBe tells the Job from a namesake. Without both UIDs, it cannot.
+func (j formerJob) couldBe(uid types.UID) bool { return j.uid == "" || uid == "" || j.uid == uid }
+
+func (s *Subject) isOrphan() bool { return s.terms.orphan.value != Never && !s.space.holds(*s.former) }
+
+// CameFrom reports whether an orphan pod may belong to a Job of its JobName after all.
+func (s *Subject) CameFrom(job *batchv1.Job) bool {
+	return s.former != nil && s.former.couldBe(job.UID)
+}

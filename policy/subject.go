@@ -1,0 +1,172 @@
+package policy
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/jobsweep/jobsweep/internal/text"
+	"github.com/jobsweep/jobsweep/policy/verdict"
+)
+
+// Kind is the kind of object that a decision is about.
+type Kind string
+
+// The kinds that a pass deletes.
+const (
+	KindJob Kind = "Job"
+	KindPod Kind = "Pod"
+)
+
+// Ref names one version of one object.
+type Ref struct {
+	Kind      Kind      `json:"kind"`
+	Namespace string    `json:"namespace"`
+	Name      string    `json:"name"`
+	UID       types.UID `json:"uid"`
+	// ResourceVersion is the version that was judged.
+	ResourceVersion string `json:"-"`
+}
+
+// Subject is a Job, or an orphan pod, that an Inventory has decided about.
+// It holds the evidence, and words its Decision only when asked.
+type Subject struct {
+	space      *space
+	name       string
+	uid        types.UID
+	version    string
+	job        *verdict.Job // nil for an orphan pod
+	former     *formerJob   // nil for a Job
+	family     *family
+	labels     labelList
+	ownerKinds []text.Symbol
+	owner      text.Symbol
+	marks      *marks
+	terms      *terms
+
+	state verdict.State
+	since time.Time
+	ttl   int32 // ttlSecondsAfterFinished, or noTTL
+	rank  int32 // how many newer Jobs share its group and state, or uncounted
+	live  verdict.Liveness
+
+	disputed, deleting, finalizers, manualSelector bool
+	doomed, overLimit                              bool
+}
+
+const (
+	noTTL     = -1
+	uncounted = -1
+)
+
+func (s *Subject) kind() Kind {
+	if s.job == nil {
+		return KindPod
+	}
+	return KindJob
+}
+
+// Ref names the subject.
+func (s *Subject) Ref() Ref {
+	return Ref{Kind: s.kind(), Namespace: s.space.name, Name: s.name, UID: s.uid, ResourceVersion: s.version}
+}
+
+// JobName is a Job's name, or the name of the Job that an orphan pod came from.
+func (s *Subject) JobName() string {
+	if s.former != nil {
+		return s.former.name
+	}
+	return s.name
+}
+
+// Doomed reports whether the decision is to delete the subject.
+func (s *Subject) Doomed() bool { return s.doomed && !s.overLimit }
+
+// Pods names a Job's pods, or the orphan pod itself.
+func (s *Subject) Pods() []Ref { return s.podRefs(func(podRecord) bool { return true }) }
+
+// PodsToDelete names the pods that may be deleted once the Job is: those that
+// have ended and have no other owner. A finalizer may hold the Job, and its pods with it.
+func (s *Subject) PodsToDelete() []Ref {
+	if s.job == nil || s.finalizers {
+		return nil
+	}
+	return s.podRefs(func(p podRecord) bool { return p.Ended() && !p.BeingDeleted() && !p.shared })
+}
+
+func (s *Subject) podRefs(wanted func(podRecord) bool) []Ref {
+	var refs []Ref
+	for _, p := range s.family.pods {
+		if wanted(p) {
+			refs = append(refs, Ref{Kind: KindPod, Namespace: s.space.name, Name: p.Name(), UID: p.uid, ResourceVersion: p.version})
+		}
+	}
+	return refs
+}
+
+// Recheck is a second look at a Job whose pods could come to life between the plan and the delete.
+type Recheck struct {
+	// Selector is a label selector that finds all the Job's pods in its namespace, and maybe others.
+	Selector string
+	again    Subject
+}
+
+// Recheck returns nil for a subject that needs no second look.
+func (s *Subject) Recheck() *Recheck {
+	if s.live == verdict.NothingLive {
+		return nil
+	}
+	r := &Recheck{again: *s}
+	r.again.family = &family{}
+	if !s.manualSelector {
+		r.Selector = "job-name=" + s.name
+	}
+	return r
+}
+
+// AddPod takes a freshly read pod, and ignores it if it is another Job's.
+func (r *Recheck) AddPod(pod *corev1.Pod) {
+	if slices.ContainsFunc(pod.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == r.again.uid }) {
+		r.again.family.pods = append(r.again.family.pods, readPod(pod))
+	}
+}
+
+// Doomed reports whether the fresh pods still lead to deletion.
+func (r *Recheck) Doomed() bool {
+	r.again.judge()
+	return r.again.rule().reason.deletes()
+}
+
+// Sidecars names the containers of the Job's template that were not taken for its work.
+func (s *Subject) Sidecars() []string { return s.terms.sidecars.value }
+
+// Timeline tells what the subject's records show, oldest first.
+func (s *Subject) Timeline() []verdict.Event { return verdict.Timeline(s.job, s.pods(), s.options()) }
+
+func (s *Subject) options() verdict.Options {
+	return verdict.Options{Now: s.space.inventory.now, Sidecars: s.Sidecars(), PodsUnread: !s.space.podsRead}
+}
+
+func (s *Subject) pods() []*verdict.Pod {
+	pods := make([]*verdict.Pod, len(s.family.pods))
+	for i, p := range s.family.pods {
+		pods[i] = p.Pod
+	}
+	return pods
+}
+
+func (s *Subject) verdict() verdict.Verdict {
+	if s.job == nil {
+		return verdict.ResolveOrphan(s.family.pods[0].Pod, s.options())
+	}
+	return verdict.Resolve(s.job, s.pods(), s.options())
+}
+
+// judge keeps the few parts of the verdict that the decision needs.
+func (s *Subject) judge() {
+	v := s.verdict()
+	s.state, s.disputed, s.since, s.live = v.State, v.Disputed, v.Since, v.Live
+}

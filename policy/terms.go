@@ -1,0 +1,168 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/jobsweep/jobsweep/internal/glob"
+)
+
+// Source is where a setting's value came from.
+type Source string
+
+// The sources of a setting, strongest first. The Job's own spec supplies only its TTL.
+const (
+	FromJobSpec             Source = "job-spec"
+	FromAnnotation          Source = "annotation"
+	FromNamespaceAnnotation Source = "namespace-annotation"
+	FromRule                Source = "rule"
+	FromCommand             Source = "command"
+	FromPolicyDefaults      Source = "policy-defaults"
+	FromBuiltIn             Source = "built-in"
+)
+
+// setting is one setting's name in a policy file and on the command line.
+type setting struct{ key, flag string }
+
+var (
+	succeededAfter    = &setting{"succeededAfter", "succeeded-after"}
+	failedAfter       = &setting{"failedAfter", "failed-after"}
+	disputedAfter     = &setting{"disputedAfter", "disputed-after"}
+	minAge            = &setting{"minAge", "min-age"}
+	stuckAfter        = &setting{"stuckAfter", "stuck-after"}
+	orphanPodsAfter   = &setting{"orphanPodsAfter", "orphan-pods-after"}
+	keepLast          = &setting{"keepLast", "keep-last"}
+	keepAtMost        = &setting{"keepAtMost", "keep-at-most"}
+	groupBy           = &setting{"groupBy", "group-by"}
+	includeRerunnable = &setting{"includeRerunnable", "include-rerunnable"}
+	ignoreAnnotations = &setting{"ignoreAnnotations", "ignore-annotations"}
+	sidecars          = &setting{"sidecars", "sidecar"}
+	ownTTL            = &setting{key: "ttlSecondsAfterFinished"}
+)
+
+// origin says which setting decided, and where its value came from.
+type origin struct {
+	setting *setting
+	source  Source
+	rule    *Rule
+}
+
+func (o origin) annotated() bool {
+	return o.source == FromAnnotation || o.source == FromNamespaceAnnotation
+}
+
+func (o origin) String() string {
+	switch o.source {
+	case FromJobSpec:
+		return "its own " + o.setting.key
+	case FromAnnotation:
+		return "its annotation " + annotationPrefix + o.setting.flag
+	case FromNamespaceAnnotation:
+		return "its Namespace's annotation " + annotationPrefix + o.setting.flag
+	case FromRule:
+		return fmt.Sprintf("%s of rule %q", o.setting.key, o.rule.Name)
+	case FromCommand:
+		return "--" + o.setting.flag
+	case FromPolicyDefaults:
+		return o.setting.key + " of the policy's defaults"
+	default:
+		return "the default for --" + o.setting.flag
+	}
+}
+
+// chosen is a setting's value from the strongest layer that has one.
+type chosen[T any] struct {
+	value T
+	origin
+}
+
+// longer prefers the earlier of equal ages.
+func longer(a chosen[Age], others ...chosen[Age]) chosen[Age] {
+	for _, b := range others {
+		if b.value > a.value {
+			a = b
+		}
+	}
+	return a
+}
+
+// terms are the settings in force for the Jobs of one rule, or of none.
+type terms struct {
+	rule                                  *Rule
+	succeeded, failed, disputed           chosen[Age]
+	minAge, stuck, orphan                 chosen[Age]
+	keepLast, keepAtMost                  chosen[int]
+	groupBy                               chosen[string]
+	includeRerunnable, ignoresAnnotations chosen[bool]
+	sidecars                              chosen[[]string]
+}
+
+// allTerms has one entry for each rule, in order, and a last one for Jobs that match none.
+func (p *Policy) allTerms() []*terms {
+	all := make([]*terms, 0, len(p.Rules)+1)
+	for i := range p.Rules {
+		all = append(all, p.termsOf(&p.Rules[i]))
+	}
+	return append(all, p.termsOf(nil))
+}
+
+func (p *Policy) termsOf(rule *Rule) *terms {
+	return &terms{
+		rule:               rule,
+		succeeded:          choose(p, rule, succeededAfter, Age(day), func(s *Settings) *Age { return s.SucceededAfter }),
+		failed:             choose(p, rule, failedAfter, Age(7*day), func(s *Settings) *Age { return s.FailedAfter }),
+		disputed:           choose(p, rule, disputedAfter, 0, func(s *Settings) *Age { return s.DisputedAfter }),
+		minAge:             choose(p, rule, minAge, Age(5*time.Minute), func(s *Settings) *Age { return s.MinAge }),
+		stuck:              choose(p, rule, stuckAfter, Never, func(s *Settings) *Age { return s.StuckAfter }),
+		orphan:             choose(p, rule, orphanPodsAfter, Never, func(s *Settings) *Age { return s.OrphanPodsAfter }),
+		keepLast:           choose(p, rule, keepLast, 0, func(s *Settings) *int { return s.KeepLast }),
+		keepAtMost:         choose(p, rule, keepAtMost, NoCeiling, func(s *Settings) *int { return s.KeepAtMost }),
+		groupBy:            choose(p, rule, groupBy, "", func(s *Settings) *string { return s.GroupBy }),
+		includeRerunnable:  choose(p, rule, includeRerunnable, false, func(s *Settings) *bool { return s.IncludeRerunnable }),
+		ignoresAnnotations: choose(p, rule, ignoreAnnotations, false, func(s *Settings) *bool { return s.IgnoreAnnotations }),
+		sidecars: choose(p, rule, sidecars, nil, func(s *Settings) *[]string {
+			if s.Sidecars == nil {
+				return nil
+			}
+			return &s.Sidecars
+		}),
+	}
+}
+
+func choose[T any](p *Policy, rule *Rule, name *setting, builtIn T, field func(*Settings) *T) chosen[T] {
+	switch {
+	case rule != nil && field(&rule.Settings) != nil:
+		return chosen[T]{*field(&rule.Settings), origin{name, FromRule, rule}}
+	case field(&p.Overrides) != nil:
+		return chosen[T]{*field(&p.Overrides), origin{name, FromCommand, nil}}
+	case field(&p.Defaults) != nil:
+		return chosen[T]{*field(&p.Defaults), origin{name, FromPolicyDefaults, nil}}
+	}
+	return chosen[T]{builtIn, origin{name, FromBuiltIn, nil}}
+}
+
+func (t *terms) validate() error {
+	for _, age := range []chosen[Age]{t.succeeded, t.failed, t.disputed, t.minAge, t.stuck, t.orphan} {
+		if age.value < 0 {
+			return fmt.Errorf("%s cannot be negative", age.origin)
+		}
+	}
+	if t.keepLast.value < 0 || t.keepAtMost.value < 1 {
+		return errors.New("keepLast cannot be negative, and keepAtMost must be 1 or more")
+	}
+	if t.keepAtMost.value < t.keepLast.value {
+		return fmt.Errorf("the ceiling of %d (%s) is below the floor of %d (%s): raise the first or lower the second",
+			t.keepAtMost.value, t.keepAtMost.origin, t.keepLast.value, t.keepLast.origin)
+	}
+	if t.rule == nil {
+		return nil
+	}
+	for _, pattern := range slices.Concat(t.rule.Match.Namespaces, t.rule.Match.Names) {
+		if _, err := glob.Parse(pattern); err != nil {
+			return fmt.Errorf("%q: %w", pattern, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,147 @@
+package verdict
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/jobsweep/jobsweep/internal/text"
+)
+
+// container joins a container's spec and status. While it runs or waits,
+// finished and exitCode are those of its previous run.
+type container struct {
+	name, reason      text.Symbol
+	started, finished stamp
+	exitCode          int32
+	restarts          int32
+	role              role
+	run               run
+	restart           restart
+}
+
+type role uint8
+
+const (
+	roleInit role = iota
+	roleRegular
+	roleNativeSidecar
+	roleEphemeral
+)
+
+type run uint8
+
+const (
+	runUnknown run = iota
+	runWaiting
+	runRunning
+	runExited
+)
+
+type restart uint8
+
+const (
+	restartOnFailure restart = iota // also where the record doesn't say
+	restartNever
+	restartAlways
+)
+
+const (
+	reasonCompleted = "Completed"
+	reasonOOMKilled = "OOMKilled"
+	// The kubelet gives this reason, and an invented exit code, to a container that it lost track of.
+	reasonUnknown = "ContainerStatusUnknown"
+)
+
+func declared(spec *corev1.Container, role role, policy corev1.RestartPolicy) container {
+	c := container{name: text.Intern(spec.Name), role: role}
+	if spec.RestartPolicy != nil {
+		policy = corev1.RestartPolicy(*spec.RestartPolicy)
+		if role == roleInit && policy == corev1.RestartPolicyAlways {
+			c.role = roleNativeSidecar
+		}
+	}
+	switch {
+	case policy == corev1.RestartPolicyAlways || len(spec.RestartPolicyRules) > 0:
+		c.restart = restartAlways // a rule can restart on any exit code, 0 included
+	case policy == corev1.RestartPolicyNever:
+		c.restart = restartNever
+	}
+	return c
+}
+
+func (c *container) readStatus(status *corev1.ContainerStatus) {
+	c.restarts = status.RestartCount
+	if last := status.LastTerminationState.Terminated; last != nil {
+		c.started, c.finished, c.exitCode = stampOf(&last.StartedAt), stampOf(&last.FinishedAt), last.ExitCode
+	}
+	switch state := status.State; {
+	case state.Running != nil:
+		c.run, c.started = runRunning, stampOf(&state.Running.StartedAt)
+	case state.Terminated != nil:
+		end := state.Terminated
+		c.run, c.reason, c.exitCode = runExited, text.Intern(end.Reason), end.ExitCode
+		c.started, c.finished = stampOf(&end.StartedAt), stampOf(&end.FinishedAt)
+	case state.Waiting != nil:
+		c.run, c.reason = runWaiting, text.Intern(state.Waiting.Reason)
+	}
+}
+
+// completed reports a clean, timed exit.
+func (c *container) completed() bool {
+	return c.run == runExited && c.exitCode == 0 && c.reason.String() == reasonCompleted && c.finished != 0
+}
+
+// exitedNonZero reports a real exit code other than 0.
+func (c *container) exitedNonZero() bool {
+	return c.run == runExited && c.exitCode != 0 && c.reason.String() != reasonUnknown
+}
+
+// showsTrouble reports whether the status holds any hint of why a pod failed.
+func (c *container) showsTrouble() bool {
+	return c.exitCode != 0 || !c.reason.Empty() && c.reason.String() != reasonCompleted
+}
+
+// over reports that the container has exited and that the kubelet will not start it again.
+func (c *container) over() bool {
+	clean := c.exitCode == 0 && c.reason.String() != reasonOOMKilled
+	return c.run == runExited && (c.restart == restartNever || c.restart == restartOnFailure && clean)
+}
+
+func (c *container) neverRan() bool {
+	return (c.run == runWaiting || c.run == runUnknown) && c.restarts == 0 && c.finished == 0 && c.exitCode == 0
+}
+
+// cannotStart reports an image or configuration error that no retry mends.
+func (c *container) cannotStart() bool {
+	switch c.reason.String() {
+	case "ImagePullBackOff", "ErrImagePull", "ErrImageNeverPull", "InvalidImageName", "ImageInspectError",
+		"CreateContainerConfigError", "CreateContainerError":
+		return c.neverRan() && c.role != roleEphemeral
+	}
+	return false
+}
+
+// String says how the container stands, as in "container main exited 1 (Error)".
+func (c *container) String() string {
+	s := [...]string{"init container ", "container ", "native sidecar ", "ephemeral container "}[c.role] + c.name.String()
+	switch {
+	case c.run == runExited && c.reason.String() == reasonUnknown:
+		return s + " was lost track of (" + reasonUnknown + "; its exit code is invented)"
+	case c.run == runExited:
+		s += fmt.Sprintf(" exited %d", c.exitCode)
+	case c.run == runRunning:
+		s += " is running"
+	case c.run == runWaiting:
+		s += " is waiting"
+	default:
+		s += " has no status"
+	}
+	if !c.reason.Empty() && c.reason.String() != reasonCompleted {
+		s += " (" + c.reason.String() + ")"
+	}
+	if c.restarts > 0 {
+		s += " after " + text.Count(int(c.restarts), "restart")
+	}
+	return s
+}

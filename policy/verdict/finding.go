@@ -1,0 +1,67 @@
+package verdict
+
+import (
+	"fmt"
+
+	"github.com/jobsweep/jobsweep/internal/text"
+)
+
+// Finding is one piece of evidence. Programs may rely on Code; Message is for people.
+type Finding struct {
+	Code    Code   `json:"code"`
+	Message string `json:"message"`
+}
+
+// Code names a kind of finding.
+type Code string
+
+const (
+	codeReportedComplete   Code = "reported-complete"
+	codeReportedFailed     Code = "reported-failed"
+	codeBothConditions     Code = "both-conditions"
+	codeWorkDone           Code = "work-done"
+	codeWorkFailed         Code = "work-failed"
+	codeWorkLate           Code = "work-late"
+	codePodFailed          Code = "pod-failed"
+	codePodInterrupted     Code = "pod-interrupted"
+	codePodStillRunning    Code = "pod-still-running"
+	codeEarlierTry         Code = "earlier-try"
+	codeSuccessfulPodGone  Code = "successful-pod-gone"
+	codeSuccessUnproven    Code = "success-unproven"
+	codeNoExitCode         Code = "no-exit-code"
+	codePartialCompletions Code = "partial-completions"
+	codeSidecarHidesFail   Code = "sidecar-hides-failure"
+	codeSidecarRunning     Code = "sidecar-running"
+	codeConditionMissing   Code = "condition-missing"
+	codeCannotStart        Code = "cannot-start"
+	codeStaleActiveCount   Code = "stale-active-count"
+	codeFinishEstimated    Code = "finish-time-estimated"
+	codeNoFinishTime       Code = "no-finish-time"
+	codeSuspended          Code = "suspended"
+	codeManagedElsewhere   Code = "managed-elsewhere"
+	codeWaitingForNode     Code = "waiting-for-node"
+	codeInProgress         Code = "in-progress"
+	codeRecentlyChanged    Code = "recently-changed"
+	codeOrphanPod          Code = "orphan-pod"
+)
+
+// Misleading reports whether the finding marks a record that kubectl makes
+// look like something else, even where the outcome is not in dispute.
+func (f Finding) Misleading() bool {
+	return f.Code == codeSidecarHidesFail || f.Code == codeSuccessfulPodGone || f.Code == codePartialCompletions
+}
+
+func (q *inquiry) find(code Code, format string, args ...any) {
+	q.verdict.Findings = append(q.verdict.Findings, Finding{Code: code, Message: text.Clean(fmt.Sprintf(format, args...))})
+}
+
+// findEach makes one finding for any number of pods: it describes the newest and counts the others.
+func (q *inquiry) findEach(code Code, tries []*try, describe func(*try) string) {
+	switch n := len(tries); n {
+	case 0:
+	case 1:
+		q.find(code, "%s", describe(tries[0]))
+	default:
+		q.find(code, "%s (and %s)", describe(tries[n-1]), text.Count(n-1, "other pod"))
+	}
+}

@@ -1,0 +1,122 @@
+package verdict
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/jobsweep/jobsweep/internal/text"
+)
+
+// Job is the evidence on a Job object, in a fraction of its memory.
+type Job struct {
+	created, started, completed stamp
+	deadline                    stamp // startTime + activeDeadlineSeconds, if it has both
+	latest                      stamp // the latest time anywhere on the object
+	conditions                  []condition
+	containers                  []text.Symbol // the template's, sorted
+	managedBy                   text.Symbol   // another controller than Kubernetes' own
+	completions                 int32
+	active, succeeded, failed   int32
+	hasCompletions, indexed     bool
+	suspended, paused           bool
+}
+
+// condition is a Job condition whose status is True.
+type condition struct {
+	kind, reason, message text.Symbol
+	at                    stamp
+}
+
+// ReadJob extracts the evidence from a Job. The result shares no memory with it.
+func ReadJob(job *batchv1.Job) *Job {
+	spec, status := &job.Spec, &job.Status
+	j := &Job{
+		created:   stampOf(&job.CreationTimestamp),
+		started:   stampOf(status.StartTime),
+		completed: stampOf(status.CompletionTime),
+		active:    status.Active,
+		succeeded: status.Succeeded,
+		failed:    status.Failed,
+		indexed:   spec.CompletionMode != nil && *spec.CompletionMode == batchv1.IndexedCompletion,
+		suspended: spec.Suspend != nil && *spec.Suspend,
+		paused:    spec.Parallelism != nil && *spec.Parallelism == 0,
+	}
+	j.latest = max(lastWrite(&job.ObjectMeta, true), j.started, j.completed)
+	if spec.Completions != nil {
+		j.completions, j.hasCompletions = *spec.Completions, true
+	}
+	if spec.ActiveDeadlineSeconds != nil && j.started != 0 {
+		j.deadline = j.started.plus(*spec.ActiveDeadlineSeconds)
+	}
+	if spec.ManagedBy != nil && *spec.ManagedBy != batchv1.JobControllerName {
+		j.managedBy = text.Intern(*spec.ManagedBy)
+	}
+	for i := range spec.Template.Spec.Containers {
+		j.containers = append(j.containers, text.Intern(spec.Template.Spec.Containers[i].Name))
+	}
+	slices.SortFunc(j.containers, compareSymbols)
+	j.readConditions(status.Conditions)
+	return j
+}
+
+func (j *Job) readConditions(conditions []batchv1.JobCondition) {
+	for _, c := range conditions {
+		at := stampOf(&c.LastTransitionTime)
+		j.latest = max(j.latest, at, stampOf(&c.LastProbeTime))
+		if c.Status == corev1.ConditionTrue {
+			j.conditions = append(j.conditions, condition{
+				kind: text.Intern(string(c.Type)), reason: text.Intern(c.Reason), message: text.Intern(c.Message), at: at,
+			})
+		}
+	}
+	slices.SortFunc(j.conditions, func(a, b condition) int {
+		return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.rank(), b.rank()),
+			compareSymbols(a.kind, b.kind), compareSymbols(a.reason, b.reason), compareSymbols(a.message, b.message))
+	})
+}
+
+// rank puts a terminal condition after those set in the same second.
+func (c *condition) rank() int {
+	if kind := batchv1.JobConditionType(c.kind.String()); kind == batchv1.JobComplete || kind == batchv1.JobFailed {
+		return 1
+	}
+	return 0
+}
+
+// condition returns the latest true condition of a type, or nil.
+func (j *Job) condition(kind batchv1.JobConditionType) *condition {
+	for i := len(j.conditions) - 1; i >= 0; i-- {
+		if j.conditions[i].kind.String() == string(kind) {
+			return &j.conditions[i]
+		}
+	}
+	return nil
+}
+
+// FailureReason is the reason on the Job's Failed condition, if it has one.
+func (j *Job) FailureReason() string {
+	if failed := j.condition(batchv1.JobFailed); failed != nil {
+		return failed.reason.String()
+	}
+	return ""
+}
+
+// needed is how many successful pods the Job needs.
+func (j *Job) needed() int { return max(int(j.completions), 1) }
+
+func (c *condition) String() string {
+	s := c.kind.String()
+	if !c.reason.Empty() {
+		s += " (" + c.reason.String() + ")"
+	}
+	if !c.message.Empty() {
+		s += ": " + c.message.String()
+	}
+	return s
+}
+
+func compareSymbols(a, b text.Symbol) int { return strings.Compare(a.String(), b.String()) }

@@ -1,0 +1,85 @@
+package verdict
+
+import (
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+
+	"github.com/jobsweep/jobsweep/internal/text"
+)
+
+// quietPeriod is how long nothing may change before an unfinished Job counts as stuck.
+const quietPeriod = time.Hour
+
+func (q *inquiry) resolveUnfinished() {
+	q.conclude(Active, false)
+	q.verdict.Since = q.job.created.time()
+	if q.findPause() {
+		return
+	}
+	if q.workMayRun() || !q.findStuckCauses() {
+		q.findProgress()
+		return
+	}
+	changed := q.lastChange()
+	if changed == 0 || q.options.Now.Sub(changed.time()) < quietPeriod {
+		q.find(codeRecentlyChanged, "it counts as stuck only once nothing has changed for an hour")
+		return
+	}
+	q.conclude(Stuck, false)
+	q.verdict.Since = changed.time()
+}
+
+// findPause reports whether somebody has stopped the Job on purpose, or runs it elsewhere.
+func (q *inquiry) findPause() bool {
+	switch {
+	case q.job.suspended || q.job.condition(batchv1.JobSuspended) != nil:
+		q.find(codeSuspended, "it is suspended")
+	case q.job.paused:
+		q.find(codeSuspended, "it is paused by parallelism: 0")
+	case !q.job.managedBy.Empty():
+		q.find(codeManagedElsewhere, "it is run by %s, and has no terminal condition", q.job.managedBy)
+	default:
+		return false
+	}
+	return true
+}
+
+// workMayRun errs towards yes: a live pod is harmless only where its record proves it.
+func (q *inquiry) workMayRun() bool {
+	if q.options.PodsUnread && q.job.active > 0 {
+		return true
+	}
+	return len(q.where(func(t *try) bool { return !t.Ended() && !t.allWork((*container).over) && t.blocker() == nil })) > 0
+}
+
+func (q *inquiry) findStuckCauses() bool {
+	q.findEach(codeSidecarRunning, q.where((*try).heldBySidecars), (*try).describeHold)
+	q.findEach(codeCannotStart, q.where(func(t *try) bool { return t.blocker() != nil }), func(t *try) string {
+		return "pod " + t.name + " cannot start: " + t.blocker().String()
+	})
+	if done := q.where((*try).didWork); q.meetsCount(q.completionsIn(done)) {
+		q.findEach(codeConditionMissing, done, func(t *try) string {
+			return "the work is done, but the Job was never marked Complete; " + t.describe()
+		})
+	}
+	for _, kind := range []batchv1.JobConditionType{batchv1.JobFailureTarget, batchv1.JobSuccessCriteriaMet} {
+		if c := q.job.condition(kind); c != nil {
+			q.find(codeConditionMissing, "no terminal condition followed %s", c)
+		}
+	}
+	if len(q.verdict.Findings) == 0 {
+		return false
+	}
+	q.findEach(codePodFailed, q.where((*try).failed), (*try).describe)
+	return true
+}
+
+func (q *inquiry) findProgress() {
+	q.findEach(codeWaitingForNode, q.where(func(t *try) bool { return !t.Ended() && t.unscheduled }), func(t *try) string {
+		return "pod " + t.name + " is waiting for a node"
+	})
+	q.find(codeInProgress, "it has no Complete or Failed condition, and counters never finish a Job (%d of %s, %d failed, %d active)",
+		q.job.succeeded, text.Count(q.job.needed(), "completion"), q.job.failed, q.job.active)
+	q.findEach(codeEarlierTry, q.where((*try).failed), func(t *try) string { return "an earlier try failed, " + t.describe() })
+}
