@@ -101,11 +101,11 @@ func logFile(pod, container string, previous bool) string {
 	return path.Join(podFolder(pod), segment(container)+suffix)
 }
 
-var plainName = regexp.MustCompile(`^[a-z0-9][-.a-z0-9]{0,252}$`)
+var plainName = regexp.MustCompile(`^[a-z0-9][-.a-z0-9]*$`)
 
 // segment makes a name one harmless part of a path. Every valid Kubernetes name stays as it is.
 func segment(name string) string {
-	if plainName.MatchString(name) {
+	if len(name) <= 253 && plainName.MatchString(name) {
 		return name
 	}
 	return fmt.Sprintf("_%.16x", sha256.Sum256([]byte(name)))

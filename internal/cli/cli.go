@@ -68,7 +68,7 @@ type app struct {
 func Run(ctx context.Context, args []string, process Process) int {
 	a := &app{Process: process, console: newConsole(process.Err)}
 	root := a.rootCommand()
-	a.envErr = a.readEnvironment() // before the flags, which are stronger
+	a.envErr = a.readEnvironment(root.Flags()) // before the flags, which are stronger
 	root.SetArgs(append([]string{}, args...))
 	root.SetOut(a.Out)
 	root.SetErr(a.Err)

@@ -32,7 +32,6 @@ JOBSWEEP_FAILED_AFTER. kubectl's other connection flags, such as --as and --serv
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.SetVersionTemplate(a.versionLine())
 	root.SetFlagErrorFunc(flagError)
 	withFlags(root, flags.scope, flags.policy, flags.run, flags.archive, flags.service, flags.output, flags.connection)
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/kelseyhightower/envconfig"
 	"github.com/robfig/cron/v3"
+	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/jobsweep/jobsweep/cleanup"
@@ -90,29 +91,31 @@ const envPrefix = "JOBSWEEP"
 // serviceVariable matches what Kubernetes injects for a Service whose name starts with jobsweep.
 var serviceVariable = regexp.MustCompile(`_(SERVICE_HOST|SERVICE_PORT(_.+)?|PORT(_\d+_(TCP|UDP|SCTP)(_PROTO|_PORT|_ADDR)?)?)$`)
 
-func (s *settings) readEnvironment() error {
-	known, err := s.variables()
-	if err != nil {
-		return err
-	}
+func (s *settings) readEnvironment(flags *pflag.FlagSet) error {
+	known := variablesOf(flags)
 	for _, entry := range slices.Sorted(slices.Values(os.Environ())) {
 		name, _, _ := strings.Cut(entry, "=")
 		if strings.HasPrefix(strings.ToUpper(name), envPrefix+"_") && !slices.Contains(known, name) && !serviceVariable.MatchString(name) {
 			return fmt.Errorf("unknown variable %s: did you mean %s?", name, text.Closest(name, known))
 		}
 	}
-	err = envconfig.Process(envPrefix, s)
+	err := envconfig.Process(envPrefix, s)
 	if bad, ok := errors.AsType[*envconfig.ParseError](err); ok {
 		return badValue(bad.KeyName, bad.Value, bad.Err)
 	}
 	return err
 }
 
-// variables asks envconfig which names it reads.
-func (s *settings) variables() ([]string, error) {
-	var names strings.Builder
-	err := envconfig.Usagef(envPrefix, s, &names, "{{range .}}{{usage_key .}} {{end}}")
-	return strings.Fields(names.String()), err
+// variablesOf names the variable of each flag that has one. envconfig could
+// list them, but only through text/template, which makes the binary half as large again.
+func variablesOf(flags *pflag.FlagSet) []string {
+	var names []string
+	flags.VisitAll(func(f *pflag.Flag) {
+		if _, ok := f.Value.(envconfig.Decoder); ok {
+			names = append(names, envPrefix+"_"+strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_")))
+		}
+	})
+	return names
 }
 
 // options combines the settings and the policy file, and refuses what contradicts itself.

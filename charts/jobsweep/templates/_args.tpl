@@ -1,0 +1,36 @@
+{{/* The program's arguments. Only what the user set is passed on, because a flag would override the policy's defaults. */}}
+{{- define "jobsweep.args" -}}
+{{- $v := .Values -}}
+{{- $args := list -}}
+{{- range $v.namespaces }}{{ $args = append $args (printf "--namespace=%s" .) }}{{ else }}{{ $args = append $args "--all-namespaces" }}{{ end -}}
+{{- range $v.excludeNamespaces }}{{ $args = append $args (printf "--exclude-namespace=%s" .) }}{{ end -}}
+{{- range $v.sidecars }}{{ $args = append $args (printf "--sidecar=%s" .) }}{{ end -}}
+{{- if $v.dryRun }}{{ $args = append $args "--dry-run" }}{{ end -}}
+
+{{- $flags := dict -}}
+{{- range list "selector" "succeededAfter" "failedAfter" "disputedAfter" "minAge" "stuckAfter" "orphanPodsAfter" "keepLast" "keepAtMost" "groupBy" "maxDeletions" "includeRerunnable" "qps" "concurrency" "timeout" "requestTimeout" "output" "logFormat" "logLevel" -}}
+{{- $_ := set $flags (kebabcase .) (index $v .) -}}
+{{- end -}}
+{{- if $v.policy }}{{ $_ := set $flags "policy" "/etc/jobsweep/policy.yaml" }}{{ end -}}
+{{- if include "jobsweep.archives" . -}}
+{{- $_ := set $flags "archive" ($v.archive.s3.url | default "/archive") -}}
+{{- $_ := set $flags "archive-log-limit" $v.archive.logLimit -}}
+{{- with $v.archive.s3.endpoint }}{{ $_ := set $flags "archive-endpoint" . }}{{ end -}}
+{{- end -}}
+{{- if include "jobsweep.pushes" . -}}
+{{- $_ := set $flags "pushgateway-job" (include "jobsweep.metricsJob" .) -}}
+{{- with $v.metrics.pushgateway.url }}{{ $_ := set $flags "pushgateway" . }}{{ end -}}
+{{- end -}}
+{{- if eq $v.kind "Deployment" -}}
+{{- $_ := set $flags "schedule" (ternary (printf "CRON_TZ=%s %s" $v.timeZone $v.schedule) $v.schedule (not (empty $v.timeZone))) -}}
+{{- $_ := set $flags "metrics-address" (printf ":%d" (int $v.metrics.port)) -}}
+{{- end -}}
+
+{{- range $flag, $value := $flags -}}
+{{- /* "if" would drop a 0 or a false, and toString would write a million as 1e+06. */ -}}
+{{- if not (kindIs "invalid" $value) -}}
+{{- $args = append $args (printf "--%s=%s" $flag (ternary $value (toJson $value) (kindIs "string" $value))) -}}
+{{- end -}}
+{{- end -}}
+{{- concat $args $v.extraArgs | toYaml -}}
+{{- end -}}

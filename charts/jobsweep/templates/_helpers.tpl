@@ -1,0 +1,97 @@
+{{- define "jobsweep.name" -}}
+{{- default .Chart.Name .Values.nameOverride | trunc 63 | trimSuffix "-" -}}
+{{- end -}}
+
+{{/* A CronJob's name may have 52 characters. A longer one ends in a hash, so that two releases stay apart. */}}
+{{- define "jobsweep.fullname" -}}
+{{- $name := include "jobsweep.name" . -}}
+{{- $full := .Values.fullnameOverride | default (ternary .Release.Name (printf "%s-%s" .Release.Name $name) (contains $name .Release.Name)) -}}
+{{- if gt (len $full) 52 -}}
+{{- printf "%s-%s" ($full | trunc 45 | trimAll "-.") ($full | sha256sum | trunc 6) -}}
+{{- else -}}
+{{- $full -}}
+{{- end -}}
+{{- end -}}
+
+{{/* For what lives outside the release's namespace, where another release may have the same name. */}}
+{{- define "jobsweep.globalName" -}}
+{{- printf "%s-%s" .Release.Namespace (include "jobsweep.fullname" .) -}}
+{{- end -}}
+
+{{- define "jobsweep.metricsJob" -}}
+{{- .Values.metrics.job | default (include "jobsweep.globalName" .) -}}
+{{- end -}}
+
+{{- define "jobsweep.serviceAccountName" -}}
+{{- if .Values.serviceAccount.create -}}
+{{- .Values.serviceAccount.name | default (include "jobsweep.fullname" .) -}}
+{{- else -}}
+{{- required "serviceAccount.create is false, so set serviceAccount.name: the right to delete must not fall to the default account" .Values.serviceAccount.name -}}
+{{- end -}}
+{{- end -}}
+
+{{- define "jobsweep.selectorLabels" -}}
+app.kubernetes.io/name: {{ include "jobsweep.name" . | quote }}
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end -}}
+
+{{- define "jobsweep.labels" -}}
+{{- $own := include "jobsweep.selectorLabels" . | fromYaml -}}
+{{- $_ := set $own "helm.sh/chart" (printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_") -}}
+{{- $_ := set $own "app.kubernetes.io/version" .Chart.AppVersion -}}
+{{- $_ := set $own "app.kubernetes.io/managed-by" .Release.Service -}}
+{{- merge $own .Values.commonLabels | toYaml -}}
+{{- end -}}
+
+{{- define "jobsweep.metadata" -}}
+name: {{ include "jobsweep.fullname" . | quote }}
+namespace: {{ .Release.Namespace | quote }}
+labels:
+  {{- include "jobsweep.labels" . | nindent 2 }}
+{{- end -}}
+
+{{/* The helpers below give "true" or nothing. */}}
+
+{{- define "jobsweep.archives" -}}
+{{- $a := .Values.archive -}}
+{{- if and (not $a.enabled) (or $a.s3.url $a.persistence.existingClaim) -}}
+{{- fail "an archive is named, but archive.enabled is false, so Jobs would be deleted unsaved: set archive.enabled, or remove the name" -}}
+{{- end -}}
+{{- if and $a.s3.url $a.persistence.existingClaim -}}
+{{- fail "set archive.s3.url or archive.persistence.existingClaim, not both" -}}
+{{- end -}}
+{{- if and $a.enabled (not .Values.dryRun) -}}true{{- end -}}
+{{- end -}}
+
+{{- define "jobsweep.archivesToClaim" -}}
+{{- if and (include "jobsweep.archives" .) (not .Values.archive.s3.url) -}}true{{- end -}}
+{{- end -}}
+
+{{- define "jobsweep.pushes" -}}
+{{- if or .Values.metrics.pushgateway.url .Values.metrics.pushgateway.existingSecret -}}true{{- end -}}
+{{- end -}}
+
+{{- define "jobsweep.deletesOrphans" -}}
+{{- $policy := .Values.policy | default dict -}}
+{{- $ages := list (.Values.orphanPodsAfter | default (dig "defaults" "orphanPodsAfter" "never" $policy)) -}}
+{{- range $policy.rules -}}
+{{- $ages = append $ages (.orphanPodsAfter | default "never") -}}
+{{- end -}}
+{{- $any := false -}}
+{{- range $ages -}}
+{{- $any = or $any (ne (trim . | lower) "never") -}}
+{{- end -}}
+{{- if and $any (not .Values.dryRun) -}}true{{- end -}}
+{{- end -}}
+
+{{/* 85% of a memory quantity, in bytes. The rest is for what the Go runtime does not count. */}}
+{{- define "jobsweep.goMemoryLimit" -}}
+{{- $units := dict "" 1 "k" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 "Ki" 1024 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776 -}}
+{{- $quantity := toJson . | trimAll "\"" -}}
+{{- $number := regexFind "^[0-9.]+" $quantity -}}
+{{- mulf $number (get $units (trimPrefix $number $quantity)) 0.85 | floor | int64 -}}
+{{- end -}}
+
+{{- define "jobsweep.seconds" -}}
+{{- mul (regexFind "^[0-9]+" . | atoi) (get (dict "m" 60 "h" 3600 "d" 86400) (regexFind "[mhd]$" .)) -}}
+{{- end -}}

@@ -1,0 +1,106 @@
+{{/* The pod template of both the CronJob and the Deployment. */}}
+{{- define "jobsweep.pod" -}}
+{{- $v := .Values -}}
+{{- $loop := eq $v.kind "Deployment" -}}
+{{- $claim := include "jobsweep.archivesToClaim" . -}}
+{{- $archives := include "jobsweep.archives" . -}}
+metadata:
+  labels:
+    {{- merge (include "jobsweep.labels" . | fromYaml) $v.podLabels | toYaml | nindent 4 }}
+  annotations:
+    {{- merge (dict "checksum/policy" (toJson $v.policy | sha256sum)) $v.podAnnotations | toYaml | nindent 4 }}
+spec:
+  serviceAccountName: {{ include "jobsweep.serviceAccountName" . | quote }}
+  automountServiceAccountToken: true
+  restartPolicy: {{ ternary "Always" "Never" $loop }}
+  enableServiceLinks: false
+  {{- $security := deepCopy ($v.podSecurityContext | default dict) }}
+  {{- /* A fresh volume belongs to root. OpenShift assigns a group of its own, and refuses ours. */}}
+  {{- if and $claim (not (.Capabilities.APIVersions.Has "security.openshift.io/v1")) }}
+  {{- $security = merge $security (dict "fsGroup" 65532 "fsGroupChangePolicy" "OnRootMismatch") }}
+  {{- end }}
+  securityContext:
+    {{- toYaml $security | nindent 4 }}
+  {{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+  {{- with index $v $key }}
+  {{- dict $key . | toYaml | nindent 2 }}
+  {{- end }}
+  {{- end }}
+  containers:
+    - name: jobsweep
+      image: "{{ $v.image.repository }}{{ with $v.image.digest }}@{{ . }}{{ else }}:{{ $v.image.tag | default .Chart.AppVersion }}{{ end }}"
+      imagePullPolicy: {{ $v.image.pullPolicy }}
+      args:
+        {{- include "jobsweep.args" . | nindent 8 }}
+      {{- with include "jobsweep.env" . | trim }}
+      env:
+        {{- . | nindent 8 }}
+      {{- end }}
+      {{- $from := $v.extraEnvFrom }}
+      {{- if and $archives $v.archive.s3.existingSecret }}
+      {{- $from = append $from (dict "secretRef" (dict "name" $v.archive.s3.existingSecret)) }}
+      {{- end }}
+      {{- with $from }}
+      envFrom:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      terminationMessagePolicy: FallbackToLogsOnError
+      securityContext:
+        {{- toYaml $v.securityContext | nindent 8 }}
+      resources:
+        {{- toYaml $v.resources | nindent 8 }}
+      {{- if $loop }}
+      ports:
+        - name: metrics
+          containerPort: {{ int $v.metrics.port }}
+      livenessProbe:
+        httpGet: {path: /healthz, port: metrics}
+        periodSeconds: 30
+        timeoutSeconds: 5
+      readinessProbe:
+        httpGet: {path: /readyz, port: metrics}
+        timeoutSeconds: 5
+      {{- end }}
+      {{- $mounts := $v.extraVolumeMounts }}
+      {{- $volumes := $v.extraVolumes }}
+      {{- if $v.policy }}
+      {{- $mounts = append $mounts (dict "name" "policy" "mountPath" "/etc/jobsweep" "readOnly" true) }}
+      {{- $volumes = append $volumes (dict "name" "policy" "configMap" (dict "name" (include "jobsweep.fullname" .))) }}
+      {{- end }}
+      {{- if $archives }}
+      {{- $mounts = append $mounts (dict "name" "scratch" "mountPath" "/tmp") }}
+      {{- $volumes = append $volumes (dict "name" "scratch" "emptyDir" dict) }}
+      {{- end }}
+      {{- if $claim }}
+      {{- $name := $v.archive.persistence.existingClaim | default (include "jobsweep.fullname" .) }}
+      {{- $mounts = append $mounts (dict "name" "archive" "mountPath" "/archive") }}
+      {{- $volumes = append $volumes (dict "name" "archive" "persistentVolumeClaim" (dict "claimName" $name)) }}
+      {{- end }}
+      {{- with $mounts }}
+      volumeMounts:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+  {{- with $volumes }}
+  volumes:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+{{- end -}}
+
+{{- define "jobsweep.env" -}}
+{{- with dig "limits" "memory" "" (.Values.resources | default dict) }}
+- name: GOMEMLIMIT
+  value: {{ include "jobsweep.goMemoryLimit" . | quote }}
+{{- end }}
+{{- with .Values.metrics.pushgateway.existingSecret }}
+- name: JOBSWEEP_PUSHGATEWAY
+  valueFrom:
+    secretKeyRef: {name: {{ quote . }}, key: url}
+{{- end }}
+{{- with .Values.archive.s3.region }}
+- name: AWS_REGION
+  value: {{ quote . }}
+{{- end }}
+{{- with .Values.extraEnv }}
+{{ toYaml . }}
+{{- end }}
+{{- end -}}
