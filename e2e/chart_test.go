@@ -1,0 +1,196 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/jobsweep/jobsweep/e2e/harness"
+	"github.com/jobsweep/jobsweep/internal/fixture"
+)
+
+const chart = "../charts/jobsweep"
+
+func valuesFile(t *testing.T, values string) string {
+	path := filepath.Join(t.TempDir(), "values.yaml")
+	check(os.WriteFile(path, []byte(values), 0o600))
+	return path
+}
+
+// release is the chart, installed in a namespace that enforces the restricted Pod Security standard.
+type release struct {
+	space
+	notes string
+	pod   corev1.PodTemplateSpec
+	user  string
+	token string
+}
+
+func install(t *testing.T, watched space, values string) release {
+	ctx := t.Context()
+	r := release{space: newSpace(t, "release", func(n *corev1.Namespace) {
+		n.Labels = map[string]string{"pod-security.kubernetes.io/enforce": "restricted"}
+	})}
+	file := valuesFile(t, values)
+	tool(t, "helm", "lint", "--strict", chart, "-f", file).exits(0)
+	r.notes = tool(t, "helm", "install", "jobsweep", chart, "-n", r.name, "-f", file).exits(0).out.String()
+	if strings.Contains(values, "kind: Deployment") {
+		r.pod = must(plane.Admin.AppsV1().Deployments(r.name).Get(ctx, "jobsweep", metav1.GetOptions{})).Spec.Template
+	} else {
+		r.pod = must(plane.Admin.BatchV1().CronJobs(r.name).Get(ctx, "jobsweep", metav1.GetOptions{})).Spec.JobTemplate.Spec.Template
+	}
+	// Pod Security only warns about a workload. It enforces on the pod.
+	create := func(spec corev1.PodSpec) error {
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "trial"}, Spec: spec}
+		_, err := plane.Admin.CoreV1().Pods(r.name).Create(ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		return err
+	}
+	if ours, plain := create(r.pod.Spec), create(fixture.Job("", "").Spec.Template.Spec); ours != nil || plain == nil {
+		t.Fatalf("the restricted standard must admit the chart's pod (%v) and refuse a plain one (%v)", ours, plain)
+	}
+	r.user = fmt.Sprintf("system:serviceaccount:%s:%s", r.name, r.pod.Spec.ServiceAccountName)
+	r.token = must(plane.Token(ctx, r.name, r.pod.Spec.ServiceAccountName))
+	check(plane.AwaitRight(ctx, r.user, watched.name, "list", "jobs"))
+	return r
+}
+
+// command is the binary with the rendered arguments and variables, and the release's token. Folders stand in for its volumes.
+func (r release) command(more ...string) *command {
+	container := r.pod.Spec.Containers[0]
+	args := slices.Clone(container.Args)
+	for _, mount := range container.VolumeMounts {
+		folder := r.t.TempDir()
+		if mount.Name == "policy" {
+			for name, content := range must(plane.Admin.CoreV1().ConfigMaps(r.name).Get(r.t.Context(), "jobsweep", metav1.GetOptions{})).Data {
+				check(os.WriteFile(filepath.Join(folder, name), []byte(content), 0o600))
+			}
+		}
+		for i := range args {
+			if mount.Name != "scratch" {
+				args[i] = strings.Replace(args[i], "="+mount.MountPath, "="+folder, 1)
+			}
+		}
+	}
+	c := jobsweep(r.t, append(args, more...)...).with("KUBECONFIG=" + must(plane.KubeconfigFor(r.token)))
+	for _, variable := range container.Env {
+		c.with(variable.Name + "=" + variable.Value)
+	}
+	return c
+}
+
+// may requires exactly these rights in a namespace, beyond listing Jobs, pods and CronJobs.
+func (r release) may(s space, want ...string) {
+	r.t.Helper()
+	var got []string
+	for _, resource := range []string{"jobs", "pods", "pods/log", "cronjobs", "secrets"} {
+		for _, verb := range []string{"get", "create", "update", "patch", "delete", "deletecollection"} {
+			if must(plane.Allowed(r.t.Context(), r.user, s.name, verb, resource)) {
+				got = append(got, verb+" "+resource)
+			}
+		}
+	}
+	same(r.t, "rights in "+s.name, got, want)
+}
+
+func TestChartClusterWide(t *testing.T) {
+	a, b := newSpace(t, "a"), newSpace(t, "b")
+	a.oldJobs(2)
+	a.job("running")
+	b.oldJobs(1)
+	r := install(t, a, "{}")
+	contains(t, r.notes, "NOTES:\njobsweep WILL DELETE", "create job")
+
+	run := r.command().exits(0)
+
+	a.hasJobs("running")
+	b.hasJobs()
+	a.comesToHavePods()
+	same(t, "stdout", run.out.String(), "")
+	same(t, "summaries", strings.Count(run.err.String(), `"msg":"pass finished"`), 1)
+	contains(t, run.err.String(), `"msg":"deleted","kind":"Job","namespace":"`+b.name, "pods-left-to-collector")
+	if strings.Contains(run.err.String(), `"running"`) || strings.Contains(run.err.String(), "history-limit") {
+		t.Errorf("the log names a kept Job, or warns of the chart's own CronJob:\n%s", &run.err)
+	}
+	r.may(a, "delete jobs")
+}
+
+func TestChartNamespaced(t *testing.T) {
+	t.Parallel()
+	a, other := newSpace(t, "a"), newSpace(t, "other")
+	tenant := newSpace(t, "tenant", func(n *corev1.Namespace) { n.Annotations = map[string]string{"jobsweep/keep": "true"} })
+	for _, s := range []space{a, other, tenant} {
+		s.oldJobs(1)
+	}
+	a.job("two-days", fixture.Complete(ago(2*day)))
+	r := install(t, a, fmt.Sprintf("{namespaces: [%s, %s], rbac: {deletePods: true}, policy: {defaults: {succeededAfter: 5d}}}", a.name, tenant.name))
+	check(plane.AwaitRight(t.Context(), r.user, tenant.name, "list", "jobs"))
+
+	r.command().exits(0)
+
+	a.hasJobs("two-days") // the policy's default holds, not one of the chart's
+	same(t, "pods", a.pods(), []string{})
+	tenant.hasJobs("old-000")
+	contains(t, r.command("-n", other.name).exits(3).err.String(), "missing permission to list jobs")
+	other.hasJobs("old-000")
+	r.may(a, "delete jobs", "delete pods")
+	r.may(other)
+}
+
+func TestChartDryRun(t *testing.T) {
+	s := newSpace(t, "dry")
+	s.oldJobs(1)
+	r := install(t, s, "{dryRun: true, rbac: {deletePods: true}, orphanPodsAfter: 1d, archive: {enabled: true}}")
+	contains(t, r.notes, "NOTES:\njobsweep DELETES NOTHING")
+	contains(t, r.command().exits(0).err.String(), `"msg":"would delete"`)
+	contains(t, r.command("--dry-run=false").exits(3).err.String(), "missing permission to delete jobs")
+	s.hasJobs("old-000")
+	r.may(s)
+}
+
+func TestChartWithArchiveAndOrphans(t *testing.T) {
+	t.Parallel()
+	s := newSpace(t, "features")
+	s.kubelet(plainLogs)
+	s.loggedJob("old")
+	s.loggedJob("orphaned")
+	s.orphan("orphaned")
+	r := install(t, s, fmt.Sprintf("{namespaces: [%s], archive: {enabled: true}, policy: {rules: [{name: all, match: {}, orphanPodsAfter: 1d}]}}", s.name))
+	must(plane.Admin.CoreV1().PersistentVolumeClaims(r.name).Get(t.Context(), "jobsweep", metav1.GetOptions{}))
+
+	run := r.command().exits(0)
+
+	same(t, "pods", s.pods(), []string{})
+	archive := run.Args[slices.IndexFunc(run.Args, func(arg string) bool { return strings.HasPrefix(arg, "--archive=") })]
+	contains(t, jobsweep(t, "logs", "old", "-f", strings.TrimPrefix(archive, "--archive=")).exits(0).out.String(), "old-a/main")
+	r.may(s, "get jobs", "delete jobs", "get pods", "delete pods", "get pods/log")
+}
+
+func TestChartDeployment(t *testing.T) {
+	s := newSpace(t, "loop")
+	s.oldJobs(1)
+	r := install(t, s, `{kind: Deployment, schedule: "@every 1s", timeZone: Asia/Tokyo}`)
+	address := harness.Loopback(harness.FreePort())
+	run := r.command("--metrics-address", address).start() // on loopback, in place of every interface
+	container := r.pod.Spec.Containers[0]
+
+	serves(t, address+container.ReadinessProbe.HTTPGet.Path, 200, "ok")
+	serves(t, address+container.LivenessProbe.HTTPGet.Path, 200, "ok")
+	serves(t, address+"/metrics", 200, "jobsweep_last_success_timestamp_seconds")
+	s.oldJob("later")
+	shows(t, &run.err, `"name":"later"`)
+	s.hasJobs()
+	r.may(s, "delete jobs")
+	check(run.Process.Signal(syscall.SIGTERM))
+	if _ = run.Wait(); !slices.Contains([]int{0, 143}, run.ProcessState.ExitCode()) { // between passes, or during one
+		t.Errorf("%v\n%s", run.ProcessState, &run.err)
+	}
+}
