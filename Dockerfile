@@ -1,18 +1,18 @@
-# Any image with Go 1.26 and CA certificates will do as the builder. It needs no shell.
+# Any image with Go 1.26 in /usr/local/go and CA certificates will do as the builder. It needs no shell.
 ARG BUILDER=golang:1.26
 
 FROM --platform=$BUILDPLATFORM ${BUILDER} AS build
 WORKDIR /empty
 WORKDIR /src
 COPY go.mod go.sum ./
-RUN ["go", "mod", "download"]
+RUN ["/usr/local/go/bin/go", "mod", "download"]
 COPY . .
 ARG TARGETOS
 ARG TARGETARCH
 ARG VERSION=dev
 ENV CGO_ENABLED=0 GOOS=${TARGETOS} GOARCH=${TARGETARCH}
 ENV GOFLAGS="-trimpath -buildvcs=false '-ldflags=-s -w -X main.version=${VERSION}'"
-RUN ["go", "build", "-o", "/jobsweep", "."]
+RUN ["/usr/local/go/bin/go", "build", "-o", "/jobsweep", "."]
 
 # The time zones are compiled into the binary. /tmp is scratch space for archiving large logs.
 FROM scratch

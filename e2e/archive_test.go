@@ -24,6 +24,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/jobsweep/jobsweep/e2e/harness"
+	"github.com/jobsweep/jobsweep/internal/expect"
 	"github.com/jobsweep/jobsweep/internal/fixture"
 )
 
@@ -53,8 +54,8 @@ func TestArchiveToADirectory(t *testing.T) {
 	s := archiveAndReadBack(t, archive, nil)
 
 	entry := must(filepath.Glob(filepath.Join(archive, s.name, "broken", "*")))[0]
-	contains(t, program(t, "zcat", filepath.Join(entry, "pods/broken-a/main.log.gz")).exits(0).out.String(), "broken-a/main")
-	contains(t, tool(t, "kubectl", "label", "--local", "-f", filepath.Join(entry, "job.json"), "a=b", "-o", "name").exits(0).out.String(), "job.batch/broken")
+	expect.Contains(t, program(t, "zcat", filepath.Join(entry, "pods/broken-a/main.log.gz")).exits(0).out.String(), "broken-a/main")
+	expect.Contains(t, tool(t, "kubectl", "label", "--local", "-f", filepath.Join(entry, "job.json"), "a=b", "-o", "name").exits(0).out.String(), "job.batch/broken")
 	check(filepath.WalkDir(archive, func(path string, file fs.DirEntry, err error) error {
 		if mode := must(file.Info()).Mode(); mode.Perm()&0o077 != 0 {
 			t.Errorf("%s has mode %v", path, mode)
@@ -76,7 +77,7 @@ func TestArchiveToS3(t *testing.T) {
 		"s3://" + harness.Bucket + "/bad-key":   harness.AWSEnvironment("writer", "not-the-secret"),
 	} {
 		run := s.sweep("--archive", location).with(env...).with(endpoint).exits(1)
-		contains(t, run.err.String(), "nothing was deleted")
+		expect.Contains(t, run.err.String(), "nothing was deleted")
 		s.hasJobs("unsaved")
 	}
 
@@ -86,7 +87,7 @@ func TestArchiveToS3(t *testing.T) {
 			return r.Method == http.MethodPut && strings.Contains(r.URL.Path, "unsaved-a/main")
 		})
 		r := s.sweep("--archive", "s3://"+harness.Bucket+"/refusing", "--archive-endpoint", refusing).with(s3.Writer...).exits(3).report()
-		same(t, "fates", r.fates(), map[string]string{"saved": "deleted", "unsaved": "error"})
+		expect.Same(t, "fates", r.fates(), map[string]string{"saved": "deleted", "unsaved": "error"})
 	})
 }
 
@@ -134,7 +135,7 @@ func archiveAndReadBack(t *testing.T, location string, env []string) space {
 	sweep := func() report {
 		return s.sweep("--archive", location, "--archive-log-limit=1Mi", "--orphan-pods-after=1d").with(env...).exits(0).report()
 	}
-	same(t, "results", sweep().Summary.Results, map[string]int{"deleted": 7})
+	expect.Same(t, "results", sweep().Summary.Results, map[string]int{"deleted": 7})
 	s.pod(s.job("reused", fixture.Complete(ago(2*day))), "newer", fixture.OnNode(s.name), fixture.Ended(0, ago(2*day)))
 	sweep()
 	s.hasJobs()
@@ -142,24 +143,24 @@ func archiveAndReadBack(t *testing.T, location string, env []string) space {
 	read := func(args ...string) *command {
 		return jobsweep(t, append(args, "-f", location)...).with("KUBECONFIG=" + os.DevNull).with(env...)
 	}
-	same(t, "archived", len(read("-o", "json").exits(0).report().Items), 8)
-	contains(t, read("explain", "broken").exits(0).out.String(), "container main exited 3", "Archived:")
+	expect.Same(t, "archived", len(read("-o", "json").exits(0).report().Items), 8)
+	expect.Contains(t, read("explain", "broken").exits(0).out.String(), "container main exited 3", "Archived:")
 	for args, want := range map[string]string{
 		"broken": "broken-a/main previous=false\n", "broken -p": "broken-a/main previous=true\n",
 		"broken -c setup": "broken-a/setup previous=false\n", "broken -c a-proxy": "broken-a/a-proxy previous=false\n",
 		"orphaned-a": "orphaned-a/main previous=false\n", "reused": "reused-newer/main previous=false\n",
 		"reused --uid " + string(older.UID): "reused-a/main previous=false\n",
 	} {
-		same(t, "logs "+args, read(strings.Fields("logs "+args)...).exits(0).out.String(), want)
+		expect.Same(t, "logs "+args, read(strings.Fields("logs "+args)...).exits(0).out.String(), want)
 	}
-	contains(t, read("logs", "reused").exits(0).err.String(), string(older.UID))
+	expect.Contains(t, read("logs", "reused").exits(0).err.String(), string(older.UID))
 	for args, why := range map[string]string{"broken -c late": "never started", "cleaned-up": "unable to retrieve", "rotated": "is terminated", "node-gone": "node is gone"} {
-		contains(t, read(strings.Fields("logs "+args)...).exits(1).err.String(), why)
+		expect.Contains(t, read(strings.Fields("logs "+args)...).exits(1).err.String(), why)
 	}
 	cut := read("logs", "talkative").exits(0)
-	same(t, "length of the cut log", len(cut.out.String()), 1<<20)
-	same(t, "its end is kept", strings.HasSuffix(cut.out.String(), "the beginning\nthe end\n"), true)
-	contains(t, cut.err.String(), fmt.Sprintf("first %d bytes were cut", 200_000*14+8-1<<20))
+	expect.Same(t, "length of the cut log", len(cut.out.String()), 1<<20)
+	expect.Same(t, "its end is kept", strings.HasSuffix(cut.out.String(), "the beginning\nthe end\n"), true)
+	expect.Contains(t, cut.err.String(), fmt.Sprintf("first %d bytes were cut", 200_000*14+8-1<<20))
 	return s
 }
 
@@ -187,14 +188,14 @@ func TestALogThatCannotBeReadForNowKeepsItsJob(t *testing.T) {
 		s.loggedJob(name)
 	}
 	r := s.sweep("--archive", archive, "--request-timeout=2s").exits(3).report()
-	same(t, "fates", r.fates(), map[string]string{"erring": "error", "fine": "deleted", "hanging": "error", "torn": "error"})
-	same(t, "warnings of incomplete entries", len(jobsweep(t, "-f", archive, "-o", "json").exits(0).report().warnings("archive-incomplete")), 1)
+	expect.Same(t, "fates", r.fates(), map[string]string{"erring": "error", "fine": "deleted", "hanging": "error", "torn": "error"})
+	expect.Same(t, "warnings of incomplete entries", len(jobsweep(t, "-f", archive, "-o", "json").exits(0).report().warnings("archive-incomplete")), 1)
 
 	mended.Store(true)
-	contains(t, s.sweep("--archive", archive, s.user("list get delete", "list get")).exits(3).err.String(), "missing permission to get pods/log")
+	expect.Contains(t, s.sweep("--archive", archive, s.user("list get delete", "list get")).exits(3).err.String(), "missing permission to get pods/log")
 	s.sweep("--archive", archive).exits(0)
 	s.hasJobs()
-	same(t, "warnings", len(jobsweep(t, "-f", archive, "-o", "json").exits(0).report().Warnings), 0)
+	expect.Same(t, "warnings", len(jobsweep(t, "-f", archive, "-o", "json").exits(0).report().Warnings), 0)
 }
 
 func TestAnArchiveThatCannotTakeAFileKeepsThatJob(t *testing.T) {
@@ -214,7 +215,7 @@ func TestAnArchiveThatCannotTakeAFileKeepsThatJob(t *testing.T) {
 
 	// A limit on file size fails a write halfway, as a full disk does, and needs no privileges.
 	limited := program(t, "sh", "-c", `ulimit -f 100; trap "" XFSZ; exec "$@"`, "sh", binary, "-n", s.name, "-o", "json", "--archive", archive).exits(3)
-	same(t, "fates", limited.report().fates(), map[string]string{"big": "error", "small": "deleted"})
+	expect.Same(t, "fates", limited.report().fates(), map[string]string{"big": "error", "small": "deleted"})
 	s.hasJobs("big")
 }
 
@@ -229,12 +230,12 @@ func TestAJobThatChangesWhileItIsArchivedIsSavedAgain(t *testing.T) {
 		}
 	})
 	job := s.loggedJob("old")
-	same(t, "first pass", s.sweep("--archive", archive).exits(0).report().fates(), map[string]string{"old": "changed"})
+	expect.Same(t, "first pass", s.sweep("--archive", archive).exits(0).report().fates(), map[string]string{"old": "changed"})
 	version := must(plane.Admin.BatchV1().Jobs(s.name).Get(t.Context(), "old", metav1.GetOptions{})).ResourceVersion
 	s.sweep("--archive", archive).exits(0)
 	saved := must(os.ReadFile(filepath.Join(archive, s.name, "old", string(job.UID), "job.json")))
-	contains(t, string(saved), "meanwhile", fmt.Sprintf(`"resourceVersion": %q`, version))
-	same(t, "the log, which was empty the second time", jobsweep(t, "logs", "old", "-f", archive).exits(0).out.String(), "old-a/main previous=false\n")
+	expect.Contains(t, string(saved), "meanwhile", fmt.Sprintf(`"resourceVersion": %q`, version))
+	expect.Same(t, "the log, which was empty the second time", jobsweep(t, "logs", "old", "-f", archive).exits(0).out.String(), "old-a/main previous=false\n")
 }
 
 func TestKilledMidArchiveEveryDeletedJobHasAWholeEntry(t *testing.T) {
@@ -256,7 +257,7 @@ func TestKilledMidArchiveEveryDeletedJobHasAWholeEntry(t *testing.T) {
 		left := s.jobs()
 		for i := range jobs {
 			if name := fmt.Sprint("old-", i); !slices.Contains(left, name) {
-				same(t, "log of "+name, jobsweep(t, "logs", name, "-f", archive).exits(0).out.String(), name+"-a/main previous=false\n")
+				expect.Same(t, "log of "+name, jobsweep(t, "logs", name, "-f", archive).exits(0).out.String(), name+"-a/main previous=false\n")
 			}
 		}
 	}
@@ -269,7 +270,7 @@ func TestKilledMidArchiveEveryDeletedJobHasAWholeEntry(t *testing.T) {
 	if left := len(s.jobs()); left == 0 || left == jobs {
 		t.Fatalf("%d Jobs are left, so it was not killed midway", left)
 	}
-	same(t, "warnings of incomplete entries", len(jobsweep(t, "-f", archive, "-o", "json").exits(0).report().warnings("archive-incomplete")), 1)
+	expect.Same(t, "warnings of incomplete entries", len(jobsweep(t, "-f", archive, "-o", "json").exits(0).report().warnings("archive-incomplete")), 1)
 
 	victim.Store(nil)
 	one, two := s.sweep("--archive", archive).start(), s.sweep("--archive", archive).start()
@@ -277,5 +278,5 @@ func TestKilledMidArchiveEveryDeletedJobHasAWholeEntry(t *testing.T) {
 	two.exits(0)
 	s.hasJobs()
 	everyDeletedJobIsWhole()
-	same(t, "warnings", len(jobsweep(t, "-f", archive, "-o", "json").exits(0).report().Warnings), 0)
+	expect.Same(t, "warnings", len(jobsweep(t, "-f", archive, "-o", "json").exits(0).report().Warnings), 0)
 }

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/jobsweep/jobsweep/e2e/harness"
+	"github.com/jobsweep/jobsweep/internal/expect"
 	"github.com/jobsweep/jobsweep/internal/fixture"
 )
 
@@ -98,7 +99,7 @@ func (r release) may(s space, want ...string) {
 			}
 		}
 	}
-	same(r.t, "rights in "+s.name, got, want)
+	expect.Same(r.t, "rights in "+s.name, got, want)
 }
 
 func TestChartClusterWide(t *testing.T) {
@@ -107,16 +108,16 @@ func TestChartClusterWide(t *testing.T) {
 	a.job("running")
 	b.oldJobs(1)
 	r := install(t, a, "{}")
-	contains(t, r.notes, "NOTES:\njobsweep WILL DELETE", "create job")
+	expect.Contains(t, r.notes, "NOTES:\njobsweep WILL DELETE", "create job")
 
 	run := r.command().exits(0)
 
 	a.hasJobs("running")
 	b.hasJobs()
 	a.comesToHavePods()
-	same(t, "stdout", run.out.String(), "")
-	same(t, "summaries", strings.Count(run.err.String(), `"msg":"pass finished"`), 1)
-	contains(t, run.err.String(), `"msg":"deleted","kind":"Job","namespace":"`+b.name, "pods-left-to-collector")
+	expect.Same(t, "stdout", run.out.String(), "")
+	expect.Same(t, "summaries", strings.Count(run.err.String(), `"msg":"pass finished"`), 1)
+	expect.Contains(t, run.err.String(), `"msg":"deleted","kind":"Job","namespace":"`+b.name, "pods-left-to-collector")
 	if strings.Contains(run.err.String(), `"running"`) || strings.Contains(run.err.String(), "history-limit") {
 		t.Errorf("the log names a kept Job, or warns of the chart's own CronJob:\n%s", &run.err)
 	}
@@ -137,9 +138,9 @@ func TestChartNamespaced(t *testing.T) {
 	r.command().exits(0)
 
 	a.hasJobs("two-days") // the policy's default holds, not one of the chart's
-	same(t, "pods", a.pods(), []string{})
+	expect.Same(t, "pods", a.pods(), []string{})
 	tenant.hasJobs("old-000")
-	contains(t, r.command("-n", other.name).exits(3).err.String(), "missing permission to list jobs")
+	expect.Contains(t, r.command("-n", other.name).exits(3).err.String(), "missing permission to list jobs")
 	other.hasJobs("old-000")
 	r.may(a, "delete jobs", "delete pods")
 	r.may(other)
@@ -149,9 +150,9 @@ func TestChartDryRun(t *testing.T) {
 	s := newSpace(t, "dry")
 	s.oldJobs(1)
 	r := install(t, s, "{dryRun: true, rbac: {deletePods: true}, orphanPodsAfter: 1d, archive: {enabled: true}}")
-	contains(t, r.notes, "NOTES:\njobsweep DELETES NOTHING")
-	contains(t, r.command().exits(0).err.String(), `"msg":"would delete"`)
-	contains(t, r.command("--dry-run=false").exits(3).err.String(), "missing permission to delete jobs")
+	expect.Contains(t, r.notes, "NOTES:\njobsweep DELETES NOTHING")
+	expect.Contains(t, r.command().exits(0).err.String(), `"msg":"would delete"`)
+	expect.Contains(t, r.command("--dry-run=false").exits(3).err.String(), "missing permission to delete jobs")
 	s.hasJobs("old-000")
 	r.may(s)
 }
@@ -168,9 +169,9 @@ func TestChartWithArchiveAndOrphans(t *testing.T) {
 
 	run := r.command().exits(0)
 
-	same(t, "pods", s.pods(), []string{})
+	expect.Same(t, "pods", s.pods(), []string{})
 	archive := run.Args[slices.IndexFunc(run.Args, func(arg string) bool { return strings.HasPrefix(arg, "--archive=") })]
-	contains(t, jobsweep(t, "logs", "old", "-f", strings.TrimPrefix(archive, "--archive=")).exits(0).out.String(), "old-a/main")
+	expect.Contains(t, jobsweep(t, "logs", "old", "-f", strings.TrimPrefix(archive, "--archive=")).exits(0).out.String(), "old-a/main")
 	r.may(s, "get jobs", "delete jobs", "get pods", "delete pods", "get pods/log")
 }
 

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/jobsweep/jobsweep/e2e/harness"
+	"github.com/jobsweep/jobsweep/internal/expect"
 	"github.com/jobsweep/jobsweep/internal/fixture"
 )
 
@@ -89,7 +90,7 @@ func (s space) pods() []string {
 
 func (s space) hasJobs(want ...string) {
 	s.t.Helper()
-	same(s.t, "Jobs left in "+s.name, s.jobs(), append([]string{}, want...))
+	expect.Same(s.t, "Jobs left in "+s.name, s.jobs(), append([]string{}, want...))
 }
 
 // comesToHavePods allows for the garbage collector.

@@ -8,12 +8,9 @@ import (
 	"encoding/json"
 	"os"
 	"os/exec"
-	"strings"
 	"sync"
 	"testing"
 	"time"
-
-	"github.com/google/go-cmp/cmp"
 
 	"github.com/jobsweep/jobsweep/e2e/harness"
 )
@@ -34,22 +31,6 @@ func eventually(t *testing.T, condition func() error) {
 	t.Helper()
 	if err := harness.Eventually(90*time.Second, condition); err != nil {
 		t.Fatal(err)
-	}
-}
-
-func same[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
-}
-
-func contains(t *testing.T, text string, wanted ...string) {
-	t.Helper()
-	for _, want := range wanted {
-		if !strings.Contains(text, want) {
-			t.Errorf("no %q in:\n%s", want, text)
-		}
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/jobsweep/jobsweep/internal/expect"
 	"github.com/jobsweep/jobsweep/internal/fixture"
 )
 
@@ -112,7 +113,7 @@ func TestTheFiveRecordsFromTheRealController(t *testing.T) {
 	for _, i := range s.sweep("--dry-run").exits(0).report().Items {
 		verdicts[i.Name] = fmt.Sprintf("%s, reported %s, disputed %v", i.State, i.Reported, i.Disputed)
 	}
-	same(t, "verdicts", verdicts, map[string]string{
+	expect.Same(t, "verdicts", verdicts, map[string]string{
 		"retried":      "succeeded, reported succeeded, disputed false",
 		"in-time":      "succeeded, reported failed, disputed true",
 		"too-late":     "failed, reported failed, disputed true",
@@ -122,8 +123,8 @@ func TestTheFiveRecordsFromTheRealController(t *testing.T) {
 		"virtual":      "succeeded, reported failed, disputed true",
 		"no-exit-code": "failed, reported failed, disputed true",
 	})
-	contains(t, jobsweep(t, "explain", "sidecar", "-n", s.name).exits(0).out.String(), "container main exited 1", "a-proxy")
-	contains(t, jobsweep(t, "explain", "retried", "-n", s.name).exits(0).out.String(), "an earlier try failed")
+	expect.Contains(t, jobsweep(t, "explain", "sidecar", "-n", s.name).exits(0).out.String(), "container main exited 1", "a-proxy")
+	expect.Contains(t, jobsweep(t, "explain", "retried", "-n", s.name).exits(0).out.String(), "an earlier try failed")
 
 	s.sweep("--succeeded-after=0s", "--min-age=0s").exits(0)
 	s.hasJobs("in-time", "no-exit-code", "partial", "running", "sidecar", "too-late", "virtual")

@@ -22,6 +22,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/jobsweep/jobsweep/e2e/harness"
+	"github.com/jobsweep/jobsweep/internal/expect"
 	"github.com/jobsweep/jobsweep/internal/fixture"
 )
 
@@ -109,7 +110,7 @@ func TestThreePercentOfRequestsFailing(t *testing.T) {
 		}
 	})
 	r := s.sweep("--request-timeout=3s").through(proxy).exits(0).report()
-	same(t, "items", len(r.Items), 251)
+	expect.Same(t, "items", len(r.Items), 251)
 	s.agreesWith(r)
 	s.hasJobs("kept")
 	s.comesToHavePods("kept-a")
@@ -127,8 +128,8 @@ func TestAServerThatIsDownEndsThePass(t *testing.T) {
 			t.Parallel()
 			proxy := startProxy(t, fault)
 			run := jobsweep(t, "-A", "-o", "json", "--request-timeout=1s").through(proxy).exits(1)
-			same(t, "errors", len(run.report().Errors), 1)
-			contains(t, run.err.String(), "cannot list jobs", "tried ")
+			expect.Same(t, "errors", len(run.report().Errors), 1)
+			expect.Contains(t, run.err.String(), "cannot list jobs", "tried ")
 			if n := len(proxy.Requests()); n > 7 {
 				t.Errorf("%d requests", n)
 			}
@@ -146,7 +147,7 @@ func TestAServerThatIsDownEndsThePass(t *testing.T) {
 				}
 			})
 			run := s.sweep("--request-timeout=2s", "--concurrency=4").through(proxy).exits(3)
-			contains(t, run.err.String(), "gave up on the API server")
+			expect.Contains(t, run.err.String(), "gave up on the API server")
 			s.agreesWith(run.report())
 			if n := run.report().Summary.Results["not-attempted"]; n < 10 {
 				t.Errorf("only %d of 20 Jobs were spared their retries", n)
@@ -181,10 +182,10 @@ func TestAContinueTokenThatExpiresMidList(t *testing.T) {
 		}}, r)
 	})
 	r := s.sweep().through(proxy).exits(0).report()
-	same(t, "410s, for Jobs and for pods", gone.Load(), 2)
-	same(t, "items", len(r.Items), 11)
-	same(t, "results", r.Summary.Results, map[string]int{"deleted": 10})
-	same(t, "requests for Jobs: three pages and the refused one", count(proxy.Requests(), "GET /apis/batch/v1/namespaces/"+s.name+"/jobs?"), 4)
+	expect.Same(t, "410s, for Jobs and for pods", gone.Load(), 2)
+	expect.Same(t, "items", len(r.Items), 11)
+	expect.Same(t, "results", r.Summary.Results, map[string]int{"deleted": 10})
+	expect.Same(t, "requests for Jobs: three pages and the refused one", count(proxy.Requests(), "GET /apis/batch/v1/namespaces/"+s.name+"/jobs?"), 4)
 	for _, request := range proxy.Requests() {
 		if strings.Contains(request, "?") && !strings.Contains(request, "limit=") {
 			t.Errorf("unpaged: %s", request)
@@ -221,7 +222,7 @@ func TestAJobThatChangesBetweenListAndDeleteSurvives(t *testing.T) {
 		}
 		server.ServeHTTP(w, r)
 	})
-	same(t, "fates", s.sweep("--request-timeout=2m").through(proxy).exits(0).report().fates(),
+	expect.Same(t, "fates", s.sweep("--request-timeout=2m").through(proxy).exits(0).report().fates(),
 		map[string]string{"annotated": "changed", "recreated": "changed", "orphaned": "gone", "untouched": "deleted"})
 	s.hasJobs("annotated", "recreated")
 	s.comesToHavePods("annotated-a", "orphaned-a", "recreated-new")
@@ -233,7 +234,7 @@ func TestOneForbiddenNamespaceStopsNoOther(t *testing.T) {
 	mine.oldJobs(1)
 	other.oldJobs(1)
 	as := mine.user("list delete", "list delete")
-	contains(t, mine.sweep("-n", other.name, as).exits(3).err.String(), "missing permission to list jobs in namespace "+other.name)
+	expect.Contains(t, mine.sweep("-n", other.name, as).exits(3).err.String(), "missing permission to list jobs in namespace "+other.name)
 	mine.hasJobs()
 	other.hasJobs("old-000")
 	other.sweep(as).exits(1)
@@ -281,10 +282,10 @@ func TestAWebhookThatRefusesSomeDeletesStopsNoOther(t *testing.T) {
 	}
 	s.refuseDeletes()
 	run := s.sweep("--concurrency=1").exits(3)
-	same(t, "results", run.report().Summary.Results, map[string]int{"error": 5, "deleted": 1})
-	contains(t, run.err.String(), s.name+"/refused", "legal hold")
+	expect.Same(t, "results", run.report().Summary.Results, map[string]int{"error": 5, "deleted": 1})
+	expect.Contains(t, run.err.String(), s.name+"/refused", "legal hold")
 	s.hasJobs("crash-1", "crash-2", "crash-3", "crash-4", "refused")
-	same(t, "pods", len(s.pods()), 5)
+	expect.Same(t, "pods", len(s.pods()), 5)
 }
 
 func TestClusterTextAndCredentialsStayOutOfTheTerminal(t *testing.T) {
@@ -304,7 +305,7 @@ func TestClusterTextAndCredentialsStayOutOfTheTerminal(t *testing.T) {
 	for args, code := range map[string]int{"-o wide --log-level=debug": 3, "-o json --log-format=json": 3, "explain evicted": 0, "explain annotated": 0} {
 		run := jobsweep(t, append(strings.Fields(args), "-n", s.name)...).through(proxy).exits(code)
 		shown := run.out.String() + run.err.String()
-		contains(t, shown, "FORGED")
+		expect.Contains(t, shown, "FORGED")
 		if strings.ContainsAny(shown, "\x1b\a\u009b\u202e\r") || strings.Contains(shown, "\nFORGED") || strings.Contains(shown, plane.Config.BearerToken) {
 			t.Errorf("%s: %q", args, shown)
 		}

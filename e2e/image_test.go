@@ -17,6 +17,7 @@ import (
 	"testing"
 
 	"github.com/jobsweep/jobsweep/e2e/harness"
+	"github.com/jobsweep/jobsweep/internal/expect"
 )
 
 // buildah builds and runs images with no container engine and no registry.
@@ -26,8 +27,8 @@ type buildah struct {
 }
 
 func (b buildah) run(args ...string) *command {
-	global := []string{"--root", filepath.Join(b.store, "root"), "--runroot", filepath.Join(b.store, "run")}
-	return tool(b.t, "buildah", append(global, args...)...).with("BUILDAH_ISOLATION=chroot", "STORAGE_DRIVER=vfs")
+	global := []string{"--storage-driver=vfs", "--root", filepath.Join(b.store, "root"), "--runroot", filepath.Join(b.store, "run")}
+	return tool(b.t, "buildah", append(global, args...)...).with("BUILDAH_ISOLATION=chroot")
 }
 
 func (b buildah) output(args ...string) string {
@@ -41,15 +42,15 @@ func goEnv(t *testing.T, name string) string {
 
 // build makes the image from a builder that has this machine's Go toolchain, and its caches so as to need no network.
 func (b buildah) build(architecture string) (container, root string) {
-	goRoot := goEnv(b.t, "GOROOT") // buildah looks for "go" on its own PATH, so it must lie where it does here
 	builder := b.output("from", "scratch")
 	b.output("copy", builder, "/etc/ssl/certs/ca-certificates.crt", "/etc/ssl/certs/ca-certificates.crt")
-	b.output("config", "--env", "PATH="+goRoot+"/bin", "--env", "GOCACHE=/cache", "--env", "GOMODCACHE=/mod", "--env", "GOPROXY=off", "--env", "TMPDIR=/scratch", builder)
+	b.output("config", "--env", "GOCACHE=/cache", "--env", "GOMODCACHE=/mod", "--env", "GOPROXY=off", "--env", "TMPDIR=/scratch", builder)
 	b.output("commit", "-q", builder, "builder")
 	program(b.t, "go", "mod", "download").with(os.Environ()...).exits(0)
 	b.output("build", "--pull-never", "--platform", "linux/"+architecture, "-t", "jobsweep-"+architecture,
+		"--build-arg", "BUILDPLATFORM=linux/"+runtime.GOARCH, // which buildah 1.28 does not define for FROM
 		"--build-arg", "BUILDER=localhost/builder", "--build-arg", "VERSION=1.2.3", "-v", b.t.TempDir()+":/scratch",
-		"-v", goRoot+":"+goRoot+":ro", "-v", goEnv(b.t, "GOCACHE")+":/cache", "-v", goEnv(b.t, "GOMODCACHE")+":/mod", "..")
+		"-v", goEnv(b.t, "GOROOT")+":/usr/local/go:ro", "-v", goEnv(b.t, "GOCACHE")+":/cache", "-v", goEnv(b.t, "GOMODCACHE")+":/mod", "..")
 	container = b.output("from", "--pull-never", "--platform", "linux/"+architecture, "localhost/jobsweep-"+architecture)
 	return container, b.output("mount", container)
 }
@@ -57,8 +58,8 @@ func (b buildah) build(architecture string) (container, root string) {
 func requireStatic(t *testing.T, root, architecture string) {
 	file := must(elf.Open(filepath.Join(root, "jobsweep")))
 	defer file.Close()
-	same(t, "machine", file.Machine, map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64}[architecture])
-	same(t, "shared libraries", len(must(file.ImportedLibraries())), 0)
+	expect.Same(t, "machine", file.Machine, map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64}[architecture])
+	expect.Same(t, "shared libraries", len(must(file.ImportedLibraries())), 0)
 }
 
 func TestImageDeletesAnOldJobAsItsOwnUser(t *testing.T) {
@@ -73,15 +74,15 @@ func TestImageDeletesAnOldJobAsItsOwnUser(t *testing.T) {
 		}
 		return err
 	}))
-	same(t, "files", files, []string{"etc/ssl/certs/ca-certificates.crt", "jobsweep"})
+	expect.Same(t, "files", files, []string{"etc/ssl/certs/ca-certificates.crt", "jobsweep"})
 	var image struct {
 		OCIv1 struct{ Config struct{ User string } }
 	}
 	check(json.Unmarshal([]byte(b.output("inspect", container)), &image))
-	same(t, "user", image.OCIv1.Config.User, "65532:65532")
-	contains(t, b.output("run", container, "/jobsweep", "version"), "jobsweep 1.2.3 ")
+	expect.Same(t, "user", image.OCIv1.Config.User, "65532:65532")
+	expect.Contains(t, b.output("run", container, "/jobsweep", "version"), "jobsweep 1.2.3 ")
 	// With the zone known, the next thing to go wrong is that there is no cluster.
-	contains(t, b.run("run", container, "/jobsweep", "--schedule", "CRON_TZ=Asia/Tokyo @daily").exits(1).err.String(), "no cluster")
+	expect.Contains(t, b.run("run", container, "/jobsweep", "--schedule", "CRON_TZ=Asia/Tokyo @daily").exits(1).err.String(), "no cluster")
 
 	s := newSpace(t, "image")
 	s.kubelet(func(w http.ResponseWriter, _ harness.LogRequest) {
@@ -100,7 +101,7 @@ func TestImageDeletesAnOldJobAsItsOwnUser(t *testing.T) {
 		"-v", account + ":/var/run/secrets/kubernetes.io/serviceaccount:ro", "-v", archive + ":/archive", container, "--", "/jobsweep",
 	}, r.pod.Spec.Containers[0].Args...)...)
 	s.hasJobs("running")
-	same(t, "who wrote the archive", must(os.Stat(filepath.Join(archive, s.name))).Sys().(*syscall.Stat_t).Uid, 65532)
+	expect.Same(t, "who wrote the archive", must(os.Stat(filepath.Join(archive, s.name))).Sys().(*syscall.Stat_t).Uid, 65532)
 }
 
 func TestImageCrossBuilds(t *testing.T) {

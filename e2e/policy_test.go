@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/jobsweep/jobsweep/internal/expect"
 	"github.com/jobsweep/jobsweep/internal/fixture"
 )
 
@@ -66,17 +67,17 @@ func TestTheExamplePolicyOverSeveralNamespaces(t *testing.T) {
 	args := []string{"-n", ci.name, "-n", tenant.name, "--policy", "../examples/policy.yaml"}
 
 	first := shop.sweep(args...).exits(0).report()
-	same(t, "fates", first.fates(), map[string]string{
+	expect.Same(t, "fates", first.fates(), map[string]string{
 		"nightly-0": "deleted", "nightly-1": "deleted", "nightly-2": "keep-last", "nightly-3": "keep-last", "nightly-4": "keep-last",
 		"today": "not-due", "failed-lately": "not-due", "failed-long-ago": "deleted", "held": "never",
 		"build": "deleted", "broken-build": "deleted", "audit": "never", "opted-out": "protected",
 	})
-	contains(t, strings.Join(first.warnings("history-limit"), "\n"), "failedJobsHistoryLimit", shop.name+"/nightly")
-	contains(t, jobsweep(t, append([]string{"explain", "nightly-2", "-n", shop.name}, args...)...).exits(0).out.String(), "keep-last")
+	expect.Contains(t, strings.Join(first.warnings("history-limit"), "\n"), "failedJobsHistoryLimit", shop.name+"/nightly")
+	expect.Contains(t, jobsweep(t, append([]string{"explain", "nightly-2", "-n", shop.name}, args...)...).exits(0).out.String(), "keep-last")
 
 	second := shop.sweep(append(args, "--stuck-after=3d", "--orphan-pods-after=1d")...).exits(0).report()
-	same(t, "deleted on request", second.Summary.Results, map[string]int{"deleted": 2})
-	same(t, "the stuck Job and the orphan", []string{second.fates()["held"], second.fates()["orphaned-a"]}, []string{"deleted", "deleted"})
+	expect.Same(t, "deleted on request", second.Summary.Results, map[string]int{"deleted": 2})
+	expect.Same(t, "the stuck Job and the orphan", []string{second.fates()["held"], second.fates()["orphaned-a"]}, []string{"deleted", "deleted"})
 	shop.hasJobs("failed-lately", "nightly-2", "nightly-3", "nightly-4", "today")
 	shop.comesToHavePods("abandoned-a")
 	ci.hasJobs("audit")
@@ -94,7 +95,7 @@ func TestAStuckJobThatComesToLifeAfterThePlanSurvives(t *testing.T) {
 		}
 		server.ServeHTTP(w, r)
 	})
-	same(t, "fates", s.sweep("--stuck-after=3d").through(proxy).exits(0).report().fates(), map[string]string{"held": "changed"})
+	expect.Same(t, "fates", s.sweep("--stuck-after=3d").through(proxy).exits(0).report().fates(), map[string]string{"held": "changed"})
 	s.hasJobs("held")
 }
 
@@ -103,7 +104,7 @@ func TestASelectorDoesNotMakeOrphans(t *testing.T) {
 	s := newSpace(t, "selector")
 	job := s.job("unselected", fixture.Labelled("team", "other"))
 	s.pod(job, "a", fixture.Ended(0, longAgo), func(pod *corev1.Pod) { pod.Labels["team"] = "mine" })
-	same(t, "items", len(s.sweep("-l", "team=mine", "--orphan-pods-after=1h").exits(0).report().Items), 0)
+	expect.Same(t, "items", len(s.sweep("-l", "team=mine", "--orphan-pods-after=1h").exits(0).report().Items), 0)
 
 	// Even if the list misses the Job, the read by name finds it.
 	proxy := startProxy(t, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
@@ -112,6 +113,6 @@ func TestASelectorDoesNotMakeOrphans(t *testing.T) {
 		}
 		server.ServeHTTP(w, r)
 	})
-	same(t, "fates", s.sweep("--orphan-pods-after=1h").through(proxy).exits(0).report().fates(), map[string]string{"unselected-a": "changed"})
-	same(t, "pods", s.pods(), []string{"unselected-a"})
+	expect.Same(t, "fates", s.sweep("--orphan-pods-after=1h").through(proxy).exits(0).report().fates(), map[string]string{"unselected-a": "changed"})
+	expect.Same(t, "pods", s.pods(), []string{"unselected-a"})
 }

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/jobsweep/jobsweep/e2e/harness"
+	"github.com/jobsweep/jobsweep/internal/expect"
 )
 
 // serves waits until an address answers with the code and the text, and returns the answer.
@@ -53,7 +54,7 @@ func TestARealPushgatewayKeepsTheLastSuccess(t *testing.T) {
 
 	r.command().exits(0)
 	before := serves(t, address+"/metrics", 200, "jobsweep_last_success_timestamp_seconds{"+labels)
-	contains(t, before, "jobsweep_jobs{"+labels+`,state="active"} 1`, "jobsweep_last_pass_deletions{"+labels+`,kind="Job",result="deleted"} 2`)
+	expect.Contains(t, before, "jobsweep_jobs{"+labels+`,state="active"} 1`, "jobsweep_last_pass_deletions{"+labels+`,kind="Job",result="deleted"} 2`)
 	if strings.Contains(before, "old-00") {
 		t.Error("a label holds a Job's name")
 	}
@@ -61,13 +62,13 @@ func TestARealPushgatewayKeepsTheLastSuccess(t *testing.T) {
 	time.Sleep(time.Second) // so that a new success would have another time
 	r.command("--token=wrong-token").exits(1)
 	after := serves(t, address+"/metrics", 200, "jobsweep_last_pass_errors{"+labels+"} 1")
-	same(t, "the last success", lastSuccess.FindString(after), lastSuccess.FindString(before))
+	expect.Same(t, "the last success", lastSuccess.FindString(after), lastSuccess.FindString(before))
 
 	gateway.Stop()
 	s.oldJob("later")
 	run := r.command("--pushgateway=http://user:hunter2@" + address).exits(3)
-	contains(t, run.err.String(), "cannot push the metrics")
-	same(t, "the password is shown", strings.Contains(run.err.String(), "hunter2"), false)
+	expect.Contains(t, run.err.String(), "cannot push the metrics")
+	expect.Same(t, "the password is shown", strings.Contains(run.err.String(), "hunter2"), false)
 	s.hasJobs("running")
 }
 
@@ -96,7 +97,7 @@ func TestTheLoopOutlivesFailedPassesAndNeverOverlaps(t *testing.T) {
 	run := s.sweep("--schedule=@every 1s", "--metrics-address", address).through(proxy).start()
 
 	failed := serves(t, address+"/metrics", 200, "jobsweep_last_pass_errors 1")
-	same(t, "a success is claimed", strings.Contains(failed, "jobsweep_last_success"), false)
+	expect.Same(t, "a success is claimed", strings.Contains(failed, "jobsweep_last_success"), false)
 	serves(t, address+"/readyz", 503, "cannot list Jobs")
 	serves(t, address+"/healthz", 200, "ok")
 	broken.Store(false)
@@ -104,7 +105,7 @@ func TestTheLoopOutlivesFailedPassesAndNeverOverlaps(t *testing.T) {
 	lint.Stdin = strings.NewReader(serves(t, address+"/metrics", 200, `jobsweep_deleted_total{kind="Job"} 1`))
 	lint.exits(0)
 	serves(t, address+"/readyz", 200, "ok")
-	same(t, "passes overlapped", overlapped.Load(), false)
+	expect.Same(t, "passes overlapped", overlapped.Load(), false)
 	check(run.Process.Kill())
 	run.exits(-1)
 }
@@ -131,5 +132,5 @@ func TestPromtoolPassesTheAlertRules(t *testing.T) {
 	check(os.WriteFile(filepath.Join(folder, "alerts.yaml"), must(os.ReadFile("testdata/alerts.yaml")), 0o600))
 	tool(t, "promtool", "check", "rules", "--lint-fatal", filepath.Join(folder, "rules.json")).exits(0)
 	tool(t, "promtool", "test", "rules", filepath.Join(folder, "alerts.yaml")).exits(0)
-	contains(t, render(t, values, "servicemonitor.yaml").exits(0).out.String(), `replacement: "ops-jobsweep"`)
+	expect.Contains(t, render(t, values, "servicemonitor.yaml").exits(0).out.String(), `replacement: "ops-jobsweep"`)
 }

@@ -9,6 +9,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/jobsweep/jobsweep/internal/expect"
 )
 
 // signalAt sends a signal while the nth delete of a Job is in flight.
@@ -35,11 +37,11 @@ func TestASignalFinishesWhatIsInFlightAndStartsNothing(t *testing.T) {
 		run := s.sweep("--concurrency=1")
 		deletes := signalAt(t, run, 3, signal)
 		r := run.exits(code).report()
-		same(t, "interrupted", r.Interrupted, true)
-		same(t, "results", r.Summary.Results, map[string]int{"deleted": 3, "not-attempted": 3})
-		same(t, "deletes sent", deletes.Load(), 3)
+		expect.Same(t, "interrupted", r.Interrupted, true)
+		expect.Same(t, "results", r.Summary.Results, map[string]int{"deleted": 3, "not-attempted": 3})
+		expect.Same(t, "deletes sent", deletes.Load(), 3)
 		s.hasJobs("old-003", "old-004", "old-005")
-		same(t, "pods", s.pods(), []string{"old-003-a", "old-004-a", "old-005-a"})
+		expect.Same(t, "pods", s.pods(), []string{"old-003-a", "old-004-a", "old-005-a"})
 	}
 }
 
@@ -48,7 +50,7 @@ func TestATimeoutGivesATruePartialReport(t *testing.T) {
 	s := newSpace(t, "timeout")
 	s.oldJobs(30)
 	run := s.sweep("--timeout=6s", "--qps=4", "--concurrency=2").exits(3)
-	contains(t, run.err.String(), "--timeout")
+	expect.Contains(t, run.err.String(), "--timeout")
 	s.agreesWith(run.report())
 	if results := run.report().Summary.Results; results["deleted"] == 0 || results["not-attempted"] == 0 {
 		t.Errorf("it did not stop mid-sweep: %v", results)
@@ -91,7 +93,7 @@ func TestTwoCopiesAtOnceDoNoHarm(t *testing.T) {
 	})
 	one, two := s.sweep().through(proxy).start(), s.sweep().through(proxy).start()
 	a, b := one.exits(0).report().Summary.Results, two.exits(0).report().Summary.Results
-	same(t, "deleted, and found gone, between them", []int{a["deleted"] + b["deleted"], a["gone"] + b["gone"]}, []int{40, 40})
+	expect.Same(t, "deleted, and found gone, between them", []int{a["deleted"] + b["deleted"], a["gone"] + b["gone"]}, []int{40, 40})
 	s.hasJobs("running")
 	s.comesToHavePods()
 }

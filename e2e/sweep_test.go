@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/jobsweep/jobsweep/e2e/harness"
+	"github.com/jobsweep/jobsweep/internal/expect"
 	"github.com/jobsweep/jobsweep/internal/fixture"
 )
 
@@ -34,11 +35,11 @@ func TestPodsGoWithTheirJobAtOneRequestEach(t *testing.T) {
 	run := s.sweep("--log-format=json").through(proxy).exits(0)
 
 	s.hasJobs("fresh", "kept")
-	same(t, "pods, without waiting for the garbage collector", s.pods(), []string{"fresh-a", "kept-a"})
-	same(t, "deletes", count(proxy.Requests(), "DELETE"), 6)
-	same(t, "reads: Jobs, pods, the Namespace and CronJobs", count(proxy.Requests(), "GET"), 4)
-	same(t, "deletion lines", strings.Count(run.err.String(), `"msg":"deleted"`), 3)
-	contains(t, run.err.String(), `"name":"old-000"`, `"state":"succeeded"`, `"age":"10d`, `"reason":"expired"`)
+	expect.Same(t, "pods, without waiting for the garbage collector", s.pods(), []string{"fresh-a", "kept-a"})
+	expect.Same(t, "deletes", count(proxy.Requests(), "DELETE"), 6)
+	expect.Same(t, "reads: Jobs, pods, the Namespace and CronJobs", count(proxy.Requests(), "GET"), 4)
+	expect.Same(t, "deletion lines", strings.Count(run.err.String(), `"msg":"deleted"`), 3)
+	expect.Contains(t, run.err.String(), `"name":"old-000"`, `"state":"succeeded"`, `"age":"10d`, `"reason":"expired"`)
 }
 
 func TestDryRunChangesNothingAndNeedsOnlyToRead(t *testing.T) {
@@ -52,15 +53,15 @@ func TestDryRunChangesNothingAndNeedsOnlyToRead(t *testing.T) {
 
 	plan := s.sweep("--dry-run", s.user("list", "list"), "--archive", archive).through(proxy).exits(0).report()
 
-	same(t, "plan", plan.fates(), map[string]string{"old-000": "expired", "old-001": "expired"})
-	same(t, "requests that are no GET", len(proxy.Requests())-count(proxy.Requests(), "GET"), 0)
-	same(t, "objects", snapshot(), before)
+	expect.Same(t, "plan", plan.fates(), map[string]string{"old-000": "expired", "old-001": "expired"})
+	expect.Same(t, "requests that are no GET", len(proxy.Requests())-count(proxy.Requests(), "GET"), 0)
+	expect.Same(t, "objects", snapshot(), before)
 	if _, err := os.Stat(archive); err == nil {
 		t.Error("the dry run created the archive")
 	}
 	fromDump := jobsweep(t, "-f", "-", "-o", "json")
 	fromDump.Stdin = strings.NewReader(before)
-	same(t, "the plan from kubectl's dump", fromDump.exits(0).report().Items, plan.Items)
+	expect.Same(t, "the plan from kubectl's dump", fromDump.exits(0).report().Items, plan.Items)
 }
 
 func TestWithoutTheRightToDeletePodsTheCollectorTakesThem(t *testing.T) {
@@ -68,7 +69,7 @@ func TestWithoutTheRightToDeletePodsTheCollectorTakesThem(t *testing.T) {
 	s := newSpace(t, "collector")
 	s.oldJobs(5)
 	r := s.sweep(s.user("list delete", "list")).exits(0).report()
-	same(t, "warnings", len(r.warnings("pods-left-to-collector")), 1)
+	expect.Same(t, "warnings", len(r.warnings("pods-left-to-collector")), 1)
 	s.hasJobs()
 	s.comesToHavePods()
 }
@@ -78,8 +79,8 @@ func TestUnreadablePodsKeepEveryJobThere(t *testing.T) {
 	s := newSpace(t, "no-pods")
 	s.oldJobs(1)
 	run := s.sweep(s.user("list delete", "delete")).exits(3)
-	same(t, "fates", run.report().fates(), map[string]string{"old-000": "unread"})
-	contains(t, run.err.String(), "missing permission to list pods in namespace "+s.name)
+	expect.Same(t, "fates", run.report().fates(), map[string]string{"old-000": "unread"})
+	expect.Contains(t, run.err.String(), "missing permission to list pods in namespace "+s.name)
 	s.hasJobs("old-000")
 }
 
@@ -91,8 +92,8 @@ func TestManualSelectorPodsAreFoundWithoutTheirLabel(t *testing.T) {
 		job.Spec.Selector = &metav1.LabelSelector{MatchLabels: job.Spec.Template.Labels}
 	})
 	s.pod(job, "a", fixture.Running("main", longAgo), func(pod *corev1.Pod) { pod.Labels = job.Spec.Template.Labels })
-	same(t, "fates", s.sweep().exits(0).report().fates(), map[string]string{"manual": "pods-running"})
-	same(t, "its fate among all namespaces", jobsweep(t, "-A", "--dry-run", "-o", "json").exits(0).report().fates()["manual"], "pods-running")
+	expect.Same(t, "fates", s.sweep().exits(0).report().fates(), map[string]string{"manual": "pods-running"})
+	expect.Same(t, "its fate among all namespaces", jobsweep(t, "-A", "--dry-run", "-o", "json").exits(0).report().fates()["manual"], "pods-running")
 }
 
 func TestAPodWithAnotherOwnerOutlivesItsJob(t *testing.T) {
@@ -103,7 +104,7 @@ func TestAPodWithAnotherOwnerOutlivesItsJob(t *testing.T) {
 		pod.OwnerReferences = append(pod.OwnerReferences, metav1.OwnerReference{APIVersion: "v1", Kind: "ConfigMap", Name: other.Name, UID: other.UID})
 	})
 	s.sweep().exits(0)
-	same(t, "pods", s.pods(), []string{"old-b"})
+	expect.Same(t, "pods", s.pods(), []string{"old-b"})
 }
 
 // onTerminal starts a command on a pseudo-terminal, and returns what it shows.
@@ -137,7 +138,7 @@ func TestOnATerminalItAsksFirst(t *testing.T) {
 		run := jobsweep(t, "-n", s.name)
 		keyboard, screen := onTerminal(t, run)
 		shows(t, screen, "[y/N]")
-		contains(t, screen.String(), plane.Config.Host, "old-000", "delete 1 and keep 0")
+		expect.Contains(t, screen.String(), plane.Config.Host, "old-000", "delete 1 and keep 0")
 		must(io.WriteString(keyboard, answer.keys))
 		run.exits(answer.code)
 		s.hasJobs(answer.left...)
@@ -152,7 +153,7 @@ func TestOnATerminalALongRunShowsProgress(t *testing.T) {
 	_, screen := onTerminal(t, run)
 	run.exits(0)
 	shows(t, screen, "Of 6 Jobs: 6 deleted")
-	contains(t, screen.String(), "Deleting: ", " of 6")
+	expect.Contains(t, screen.String(), "Deleting: ", " of 6")
 }
 
 func TestCredentialPlugins(t *testing.T) {
@@ -180,22 +181,22 @@ func TestCredentialPlugins(t *testing.T) {
 	check(clientcmd.WriteToFile(*config, proxy.Kubeconfig))
 	for _, context := range []string{"exec", "oidc"} {
 		r := jobsweep(t, "--context", context, "--dry-run", "-o", "json").through(proxy).exits(0).report()
-		same(t, context+": the plan for the context's namespace", r.fates(), map[string]string{"old-000": "expired"})
+		expect.Same(t, context+": the plan for the context's namespace", r.fates(), map[string]string{"old-000": "expired"})
 	}
-	contains(t, jobsweep(t, "--context=broken").through(proxy).exits(1).err.String(), "getting credentials")
-	contains(t, jobsweep(t, "--token=wrong-token").exits(1).err.String(), "rejects these credentials")
+	expect.Contains(t, jobsweep(t, "--context=broken").through(proxy).exits(1).err.String(), "getting credentials")
+	expect.Contains(t, jobsweep(t, "--token=wrong-token").exits(1).err.String(), "rejects these credentials")
 }
 
 func TestAFinalizerHoldsTheJobAndWeLeaveItAlone(t *testing.T) {
 	t.Parallel()
 	s := newSpace(t, "finalizer")
 	s.oldJob("held", func(job *batchv1.Job) { job.Finalizers = []string{"example.com/hold"} })
-	same(t, "first pass", s.sweep().exits(0).report().fates(), map[string]string{"held": "deleted"})
+	expect.Same(t, "first pass", s.sweep().exits(0).report().fates(), map[string]string{"held": "deleted"})
 	proxy := startProxy(t, nil)
-	same(t, "second pass", s.sweep().through(proxy).exits(0).report().fates(), map[string]string{"held": "being-deleted"})
-	same(t, "deletes in the second pass", count(proxy.Requests(), "DELETE"), 0)
-	same(t, "pods", s.pods(), []string{"held-a"})
-	same(t, "finalizers", must(plane.Admin.BatchV1().Jobs(s.name).Get(t.Context(), "held", metav1.GetOptions{})).Finalizers, []string{"example.com/hold"})
+	expect.Same(t, "second pass", s.sweep().through(proxy).exits(0).report().fates(), map[string]string{"held": "being-deleted"})
+	expect.Same(t, "deletes in the second pass", count(proxy.Requests(), "DELETE"), 0)
+	expect.Same(t, "pods", s.pods(), []string{"held-a"})
+	expect.Same(t, "finalizers", must(plane.Admin.BatchV1().Jobs(s.name).Get(t.Context(), "held", metav1.GetOptions{})).Finalizers, []string{"example.com/hold"})
 }
 
 func TestAnUnreadableNamespaceMayHoldAnOptOut(t *testing.T) {
@@ -203,11 +204,11 @@ func TestAnUnreadableNamespaceMayHoldAnOptOut(t *testing.T) {
 	s := newSpace(t, "opt-out")
 	s.oldJobs(1)
 	check(plane.Grant(t.Context(), s.name, s.name, harness.Rule("jobs", "list", "delete"), harness.Rule("pods", "list")))
-	contains(t, s.sweep("--as", s.name).exits(3).err.String(), "missing permission to get namespaces")
+	expect.Contains(t, s.sweep("--as", s.name).exits(3).err.String(), "missing permission to get namespaces")
 	s.hasJobs("old-000")
 	plan := s.sweep("--as", s.name, "--dry-run").exits(0).report()
-	same(t, "the dry run's plan", plan.fates(), map[string]string{"old-000": "expired"})
-	same(t, "its warnings", len(plan.warnings("namespace-unread")), 1)
+	expect.Same(t, "the dry run's plan", plan.fates(), map[string]string{"old-000": "expired"})
+	expect.Same(t, "its warnings", len(plan.warnings("namespace-unread")), 1)
 }
 
 func TestAClockThatIsDaysAheadDeletesNothingEarly(t *testing.T) {
@@ -220,6 +221,6 @@ func TestAClockThatIsDaysAheadDeletesNothingEarly(t *testing.T) {
 		server.ServeHTTP(w, r)
 	})
 	r := s.sweep().through(proxy).exits(0).report()
-	same(t, "fates", r.fates(), map[string]string{"just-done": "not-due", "old": "deleted"})
-	same(t, "warnings", len(r.warnings("clock-skew")), 1)
+	expect.Same(t, "fates", r.fates(), map[string]string{"just-done": "not-due", "old": "deleted"})
+	expect.Same(t, "warnings", len(r.warnings("clock-skew")), 1)
 }

@@ -12,6 +12,8 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
+
+	"github.com/jobsweep/jobsweep/internal/expect"
 )
 
 func render(t *testing.T, values, template string, more ...string) *command {
@@ -35,7 +37,7 @@ func TestChartRendersOnlyWhatTheUserSet(t *testing.T) {
 		"{includeRerunnable: false, minAge: null}": {"--include-rerunnable=false"},
 	} {
 		args := renderPod(t, values).Containers[0].Args
-		same(t, values, slices.Sorted(slices.Values(args)), slices.Sorted(slices.Values(append(want, always...))))
+		expect.Same(t, values, slices.Sorted(slices.Values(args)), slices.Sorted(slices.Values(append(want, always...))))
 	}
 }
 
@@ -68,7 +70,7 @@ func TestChartRefusesBadValues(t *testing.T) {
 		`archive: {s3: {url: "s3://a"}}`: "archive.enabled", "serviceAccount: {create: false}": "serviceAccount.name",
 		"metrics: {serviceMonitor: {enabled: true}}": "Deployment", "metrics: {prometheusRule: {enabled: true}}": "pushgateway",
 	} {
-		contains(t, render(t, values, "cronjob.yaml").exits(1).err.String(), want)
+		expect.Contains(t, render(t, values, "cronjob.yaml").exits(1).err.String(), want)
 	}
 }
 
@@ -77,15 +79,15 @@ func TestChartLeavesIDsToOpenShift(t *testing.T) {
 	const values = "archive: {enabled: true}"
 	pod := renderPod(t, values, "--api-versions", "security.openshift.io/v1")
 	ids := []*int64{pod.SecurityContext.RunAsUser, pod.SecurityContext.RunAsGroup, pod.SecurityContext.FSGroup, pod.Containers[0].SecurityContext.RunAsUser}
-	same(t, "IDs on OpenShift", ids, make([]*int64, len(ids)))
-	same(t, "the archive's group elsewhere", renderPod(t, values).SecurityContext.FSGroup, new(int64(65532)))
+	expect.Same(t, "IDs on OpenShift", ids, make([]*int64, len(ids)))
+	expect.Same(t, "the archive's group elsewhere", renderPod(t, values).SecurityContext.FSGroup, new(int64(65532)))
 }
 
 func TestChartKeepsGoWithinTheMemoryLimit(t *testing.T) {
 	t.Parallel()
 	for limit, bytes := range map[string]int64{"256Mi": 256 << 20, "1.5Gi": 3 << 29, "500M": 500e6, "1000000000": 1e9} {
 		env := renderPod(t, "resources: {limits: {memory: "+limit+"}}").Containers[0].Env
-		same(t, limit, env, []corev1.EnvVar{{Name: "GOMEMLIMIT", Value: fmt.Sprint(bytes * 85 / 100)}})
+		expect.Same(t, limit, env, []corev1.EnvVar{{Name: "GOMEMLIMIT", Value: fmt.Sprint(bytes * 85 / 100)}})
 	}
 }
 

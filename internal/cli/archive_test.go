@@ -1,0 +1,54 @@
+package cli_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/jobsweep/jobsweep/internal/expect"
+)
+
+// sample was written by jobsweep in format 1. Every later release must open it, so it never changes.
+const sample = " -f testdata/archive-v1"
+
+func TestTheSampleArchiveOpensWhole(t *testing.T) {
+	s := shell{t: t}
+	run := s.run(0, "-o json"+sample)
+	expect.Same(t, "entries", len(run.report().Items), 5)
+	expect.Contains(t, run.err, "1 incomplete folder")
+	for _, i := range run.report().Items {
+		expect.Contains(t, s.run(0, "explain "+i.Name+sample).out, "container main exited")
+	}
+	for args, want := range map[string]string{
+		"export":             "main of export-a\n",
+		"export -p":          "previous main of export-a\n",
+		"export -c setup":    "setup of export-a\n",
+		"job/export -c mesh": "mesh of export-a\n",
+		"report":             "main of report-new\n",
+		"report --uid old":   "main of report-old\n",
+		"stray-a":            "main of stray-a\n",
+		"talkative":          strings.Repeat("and on\n", 9) + "\n",
+	} {
+		expect.Same(t, args, s.run(0, "logs "+args+sample).out, want)
+	}
+	expect.Contains(t, s.run(0, "logs report"+sample).err, "newest", "old (succeeded")
+	expect.Contains(t, s.run(0, "logs talkative"+sample).err, "bytes were cut")
+	for args, want := range map[string]string{
+		"export -c late": "never started", "export -c mian": "did you mean main?", "export --pod x": "there are export-a",
+		"report -p": "never restarted", "unfinished": "no whole entry", "export -n other": "no whole entry",
+	} {
+		expect.Contains(t, s.run(1, "logs "+args+sample).err, want)
+	}
+}
+
+func TestADamagedOrNewerEntrySpoilsNoOther(t *testing.T) {
+	for content, want := range map[string]string{`{"kind": "Archi`: "unexpected EOF", `{"kind": "ArchiveEntry", "formatVersion": 2}`: "upgrade jobsweep"} {
+		archive := t.TempDir()
+		expect.NoError(t, os.CopyFS(archive, os.DirFS("testdata/archive-v1")))
+		expect.NoError(t, os.WriteFile(filepath.Join(archive, "data/export/uid-export/entry.json"), []byte(content), 0o600))
+		run := shell{t: t}.run(3, "-o json -f", archive)
+		expect.Contains(t, run.err, "data/export/uid-export/entry.json", want)
+		expect.Same(t, "entries", len(run.report().Items), 4)
+	}
+}

@@ -1,0 +1,65 @@
+package cli_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/jobsweep/jobsweep/internal/expect"
+)
+
+// answer is an entry of an expected.yaml. testdata/cases/README.md has the format.
+type answer struct {
+	Args, Policy string
+	Items        map[string]struct {
+		State, FinishedAt, Day2, Day30, Mentions string
+		Disputed                                 *bool
+	}
+}
+
+func TestCases(t *testing.T) {
+	for _, kind := range []string{"verdict", "rerun", "policy", "leftovers"} {
+		folder := filepath.Join("testdata/cases", kind)
+		var answers map[string]answer
+		expect.NoError(t, yaml.UnmarshalStrict(expect.Must(os.ReadFile(filepath.Join(folder, "expected.yaml"))), &answers))
+		for name, a := range answers {
+			t.Run(kind+"/"+name, func(t *testing.T) {
+				line := fmt.Sprintf("-o json -f %s/%s.yaml %s", folder, name, a.Args)
+				if a.Policy != "" {
+					line += " --policy " + filepath.Join(folder, a.Policy)
+				}
+				a.check(t, shell{t: t}.run(0, line, "--now=2026-03-03T12:00:00Z").report(), false)
+				a.check(t, shell{t: t}.run(0, line, "--now=2026-03-31T10:00:00Z").report(), true)
+			})
+		}
+	}
+}
+
+func (a answer) check(t *testing.T, r report, day30 bool) {
+	ifGiven := func(what, got, want string) {
+		if want != "" {
+			expect.Same(t, what, got, want)
+		}
+	}
+	found := 0
+	for _, got := range r.Items {
+		want, listed := a.Items[got.Name]
+		if !listed {
+			expect.Same(t, got.Name, got.Action, "keep")
+			continue
+		}
+		found++
+		ifGiven(got.Name+" state", got.State, want.State)
+		ifGiven(got.Name+" finishedAt", got.FinishedAt, want.FinishedAt)
+		ifGiven(got.Name+" reason", got.Reason, map[bool]string{false: want.Day2, true: want.Day30}[day30])
+		expect.Same(t, got.Name+" goes", got.Action == "delete", got.Reason == "expired" || got.Reason == "over-count")
+		expect.Contains(t, fmt.Sprint(got.Findings), want.Mentions)
+		if want.Disputed != nil {
+			expect.Same(t, got.Name+" disputed", got.Disputed, *want.Disputed)
+		}
+	}
+	expect.Same(t, "listed items in the report", found, len(a.Items))
+}

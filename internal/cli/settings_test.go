@@ -1,0 +1,137 @@
+package cli_test
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/jobsweep/jobsweep/internal/expect"
+	"github.com/jobsweep/jobsweep/internal/fixture"
+)
+
+func TestABadSettingIsRefusedBeforeAnyRequest(t *testing.T) {
+	s := withCluster(t)
+	for line, want := range map[string]string{
+		"--failed-after 30":              `--failed-after "30": add a unit, as in 30d`,
+		"--failed-afer 1d":               "did you mean --failed-after?",
+		"--keep-last 3 --keep-at-most 2": "below the floor",
+		"--now 2026-03-03":               "add --dry-run",
+		"--dry-run false":                "--dry-run=false",
+		"--dry-run=server":               "--dry-run=client",
+		"--selector=":                    "would match everything",
+		"--namespace=":                   "such as team-a",
+		"-n ci-*":                        "for globs",
+		"-n a -A":                        "contradict",
+		"--exclude-namespace ^kube":      "such as kube-*",
+		"--qps NaN":                      "such as 50",
+		"--concurrency 0":                "from 1 to",
+		"--timeout 5":                    "such as 30s",
+		"-o yaml":                        "table, wide, json",
+		"--policy missing.yaml":          "missing.yaml",
+		"--policy=":                      "it is empty",
+		"--archive gs://bucket":          "s3://BUCKET/PREFIX",
+		"--archive-log-limit 64m":        "such as 64Mi",
+		"--schedule TZ=UTC":              "@hourly",
+		"--metrics-address :8080":        "needs --schedule",
+		"--pushgateway gateway:9091":     "such as http://",
+		"--context missing":              "--context",
+		"explian a":                      "did you mean explain?",
+		"explain":                        "the name of a Job",
+		"logs a":                         "-f DIRECTORY",
+		"validate examples/cluster.yaml": "examples/cluster.yaml:",
+	} {
+		run := s.run(2, line)
+		expect.Contains(t, run.err, want)
+		expect.Same(t, line+": stdout", run.out, "")
+	}
+	expect.Same(t, "requests", len(s.cluster.Actions()), 0)
+}
+
+func TestARefusedURLKeepsItsPasswordToItself(t *testing.T) {
+	for _, line := range []string{"--archive-endpoint https://key:hunter2@127.0.0.1", "--archive s3://key:hunter2@bucket", "--pushgateway ftp://me:hunter2@127.0.0.1"} {
+		if run := (shell{t: t}).run(2, line); strings.Contains(run.err, "hunter2") {
+			t.Error(run.err)
+		}
+	}
+}
+
+func flagsInHelp(t *testing.T, command string) (flags []string) {
+	for _, match := range regexp.MustCompile(`(?m)^ +(?:-\w, )?--([a-z-]+)`).FindAllStringSubmatch(shell{t: t}.run(0, command+" --help").out, -1) {
+		flags = append(flags, match[1])
+	}
+	if len(flags) == 0 {
+		t.Fatal("the help shows no flags")
+	}
+	return flags
+}
+
+// An empty variable is refused by its own setting, which shows that it is read at all.
+func TestEveryFlagIsAVariable(t *testing.T) {
+	for _, name := range flagsInHelp(t, "") {
+		variable := "JOBSWEEP_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
+		t.Run(variable, func(t *testing.T) {
+			t.Setenv(variable, "")
+			expect.Contains(t, shell{t: t}.run(2, example).err, variable+` "": `)
+		})
+	}
+}
+
+func TestOtherVariables(t *testing.T) {
+	for _, name := range []string{"JOBSWEEP_PORT", "JOBSWEEP_SERVICE_HOST", "JOBSWEEP_METRICS_PORT_8080_TCP_ADDR", "JOBSWEEP_SERVICE_PORT_HTTP", "NAMESPACE", "TIMEOUT"} {
+		t.Setenv(name, "tcp://127.0.0.1:1")
+	}
+	shell{t: t}.run(0, example)
+	t.Setenv("JOBSWEEP_DRYRUN", "true")
+	expect.Contains(t, shell{t: t}.run(2, example).err, "JOBSWEEP_DRYRUN", "did you mean JOBSWEEP_DRY_RUN?")
+}
+
+func TestAFlagOutranksAVariableWhichOutranksTheFile(t *testing.T) {
+	line := "-o json --policy " + writeFile(t, "p.yaml", "{apiVersion: jobsweep/v1, kind: Policy, defaults: {succeededAfter: never}}") + example
+	expect.Same(t, "the file", shell{t: t}.run(0, line).reasons()["retried"], "never")
+	t.Setenv("JOBSWEEP_SUCCEEDED_AFTER", "10d")
+	expect.Same(t, "the variable", shell{t: t}.run(0, line).reasons()["retried"], "not-due")
+	expect.Same(t, "the flag", shell{t: t}.run(0, line+" --succeeded-after 1h").reasons()["retried"], "expired")
+}
+
+// oldJobs has one Job in each namespace, named and labelled after it.
+func oldJobs(namespaces ...string) (objects []runtime.Object) {
+	for _, name := range namespaces {
+		objects = append(objects, fixture.Namespace(name), fixture.Job(name, name, fixture.Complete(time.Now().Add(-50*time.Hour)), fixture.Labelled("team", name)))
+	}
+	return objects
+}
+
+func TestWhichJobsAPassCovers(t *testing.T) {
+	s := withCluster(t, oldJobs("away", "home", "kube-system")...)
+	for line, want := range map[string]string{
+		"":                                       "home",
+		"--context there":                        "away",
+		"-n away -n home,away":                   "away home",
+		"-A":                                     "away home kube-system",
+		"-A --exclude-namespace kube-*":          "away home",
+		"--exclude-namespace home":               "",
+		"-A -l team!=away -l team!=home":         "kube-system",
+		"-A -l team=away --orphan-pods-after 1d": "away",
+	} {
+		names := strings.Fields(strings.ReplaceAll(s.run(0, "--dry-run -o name "+line).out, "job.batch/", ""))
+		expect.Same(t, line, strings.Join(names, " "), want)
+	}
+}
+
+func TestARealRunLogsEachDeletion(t *testing.T) {
+	s := withCluster(t, oldJobs("home")...)
+	for _, harmless := range []string{"explain home", "--dry-run=client", example} {
+		s.run(0, harmless)
+	}
+	run := s.run(0, "-o none --log-format json")
+	expect.Contains(t, run.err, `"msg":"deleted"`, `"name":"home"`, `"state":"succeeded"`, `"age":"2d2h`, `"why":"this succeeded Job goes after 24h`, `"msg":"pass finished"`)
+	expect.Same(t, "lines", strings.Count(run.out+run.err, "\n"), 2)
+	expect.Contains(t, s.run(0, "").out, "No Jobs found.")
+}
+
+func TestWithNoClusterItPointsToADump(t *testing.T) {
+	expect.Contains(t, shell{t: t}.run(1, "--dry-run").err, "no cluster", "-f FILE")
+}

@@ -1,0 +1,46 @@
+package policy_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/jobsweep/jobsweep/internal/expect"
+	"github.com/jobsweep/jobsweep/policy"
+)
+
+var (
+	goodAges = map[string]policy.Age{
+		"0s": 0, "90m": policy.Age(90 * time.Minute), "36h": policy.Age(36 * time.Hour), " 7D ": policy.Age(7 * day),
+		"2w": policy.Age(14 * day), "1d12h": policy.Age(36 * time.Hour), "Never": policy.Never,
+	}
+	badAges = map[string]string{
+		"30": "as in 30d", "0": "write 0s or never", "-1h": "negative", "": "not an age", "1.5h": "not an age", "1h1d": "not an age",
+		"7 days": "not an age", "500ms": "not an age", "1y": "not an age", "٣d": "not an age",
+		"106752d": "too long", "15250w2d": "too long", "99999999999999999999s": "too long",
+	}
+)
+
+func TestParseAge(t *testing.T) {
+	for text, want := range goodAges {
+		expect.Same(t, text, expect.Must(policy.ParseAge(text)), want)
+	}
+	for text, advice := range badAges {
+		age, err := policy.ParseAge(text)
+		expect.Error(t, err, advice)
+		expect.Same(t, "the age beside the error for "+text, age, policy.Never)
+	}
+}
+
+func FuzzParseAge(f *testing.F) {
+	for text := range goodAges {
+		f.Add(text)
+	}
+	f.Add("15250w1d23h47m16s")
+	f.Fuzz(func(t *testing.T, text string) {
+		age, err := policy.ParseAge(text)
+		if age < 0 || err != nil && age != policy.Never {
+			t.Fatalf("%q gives %d and %v", text, age, err)
+		}
+		expect.Same(t, "written and read again", expect.Must(policy.ParseAge(age.String())), age)
+	})
+}

@@ -1,0 +1,199 @@
+package policy_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/jobsweep/jobsweep/internal/expect"
+	f "github.com/jobsweep/jobsweep/internal/fixture"
+	"github.com/jobsweep/jobsweep/policy"
+)
+
+type (
+	job = []f.JobChange
+	pod = []f.PodChange
+)
+
+func failed(at time.Time) f.JobChange { return f.Failed(batchv1.JobReasonBackoffLimitExceeded, at) }
+
+func disputed(at time.Time) f.JobChange {
+	return func(j *batchv1.Job) { failed(at)(j); j.Status.Succeeded = 1 }
+}
+
+func ttl(d time.Duration) f.JobChange {
+	return func(j *batchv1.Job) { j.Spec.TTLSecondsAfterFinished = new(int32(d.Seconds())) }
+}
+
+func managedBy(manager string) f.JobChange {
+	return func(j *batchv1.Job) { j.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: manager}} }
+}
+
+var nightly = f.OwnedBy("batch/v1", "CronJob", "nightly", "uid-nightly")
+
+func TestTheDecisionForOneJob(t *testing.T) {
+	old, twoDays := f.Complete(ago(30*day)), f.Complete(ago(2*day))
+	held := pod{f.Exited("main", 0, ago(2*day)), f.Running("proxy", ago(2*day))}
+	const all = "rules: [{name: all, match: {}, "
+	for _, c := range []struct {
+		name, policy string
+		job          job
+		pod          pod
+		namespace    [2]string // an annotation
+		want         string    // the reason and its source
+	}{
+		{name: "exactly as old as its age", job: job{f.Complete(ago(day))}, want: "expired built-in"},
+		{name: "a second younger", job: job{f.Complete(ago(day - time.Second))}, want: "not-due built-in"},
+		{name: "finished in the future", policy: "defaults: {succeededAfter: 0s, minAge: 0s}", job: job{f.Complete(ago(-time.Second))}, want: "not-due policy-defaults"},
+		{name: "the minimum age outranks an annotation", job: job{f.Complete(ago(time.Minute)), f.Annotated("jobsweep/succeeded-after", "0s")}, want: "not-due built-in"},
+		{name: "its own TTL is longer", job: job{twoDays, ttl(3 * day)}, want: "not-due job-spec"},
+		{name: "its own TTL is shorter", job: job{f.Complete(ago(time.Hour)), ttl(0)}, want: "not-due built-in"},
+		{name: "disputedAfter cannot shorten", policy: "defaults: {disputedAfter: 1h}", job: job{disputed(ago(2 * day))}, want: "not-due built-in"},
+		{name: "disputedAfter can lengthen", policy: "defaults: {disputedAfter: never}", job: job{disputed(ago(30 * day))}, want: "never policy-defaults"},
+		{name: "a disputed failure takes a longer age for successes", job: job{disputed(ago(30 * day)), f.Annotated("jobsweep/succeeded-after", "never")}, want: "never annotation"},
+
+		{name: "a Namespace outranks a rule", policy: all + "succeededAfter: 1h}]", job: job{twoDays}, namespace: [2]string{"jobsweep/succeeded-after", "3d"}, want: "not-due namespace-annotation"},
+		{name: "a rule may ignore ages", policy: all + "succeededAfter: 1h, ignoreAnnotations: true}]", job: job{twoDays, f.Annotated("jobsweep/succeeded-after", "never")}, want: "expired rule"},
+		{name: "but no request to keep", policy: all + "ignoreAnnotations: true}]", job: job{old, f.Annotated("jobsweep/keep", "TRUE")}, want: "protected annotation"},
+		{name: "a Job cannot undo its Namespace's keep", job: job{old, f.Annotated("jobsweep/keep", "false")}, namespace: [2]string{"jobsweep/keep", "true"}, want: "protected namespace-annotation"},
+		{name: "keep is false", job: job{old, f.Annotated("jobsweep/keep", "False")}, want: "expired built-in"},
+		{name: "keep is neither", job: job{old, f.Annotated("jobsweep/keep", "yes")}, want: "invalid-annotation annotation"},
+		{name: "keep as a label", job: job{old, f.Labelled("jobsweep/keep", "true")}, want: "protected annotation"},
+		{name: "keep on a pod", job: job{old}, pod: pod{f.Ended(0, ago(30*day)), keepPod}, want: "protected annotation"},
+		{name: "a misspelt prefix", job: job{old, f.Annotated("jobsweep.io/keep", "true")}, want: "invalid-annotation annotation"},
+		{name: "a bad age on the Namespace", job: job{old}, namespace: [2]string{"jobsweep/failed-after", "30"}, want: "invalid-annotation namespace-annotation"},
+		{name: "another tool's keep is not ours to judge", job: job{old, f.Annotated("example.com/keep", "maybe")}, want: "expired built-in"},
+
+		{name: "a CronJob of another group", job: job{old, f.OwnedBy("example.com/v1", "CronJob", "c", "c")}, want: "may-rerun built-in"},
+		{name: "a second owner", job: job{old, nightly, f.OwnedBy("v1", "ConfigMap", "c", "c")}, want: "may-rerun built-in"},
+		{name: "Terraform's hook", job: job{old, managedBy("Terraform"), f.Annotated("helm.sh/hook", "pre-install")}, want: "may-rerun built-in"},
+
+		{name: "stuck", pod: held, want: "never built-in"},
+		{name: "stuck, on request", policy: "defaults: {stuckAfter: 1d}", pod: held, want: "expired policy-defaults"},
+		{name: "stuck, and its rule keeps failures", policy: all + "stuckAfter: 1d, failedAfter: 3d}]", pod: held, want: "not-due rule"},
+		{name: "stuck, and its Namespace keeps successes", policy: "defaults: {stuckAfter: 1d}", pod: held, namespace: [2]string{"jobsweep/succeeded-after", "never"}, want: "never namespace-annotation"},
+		{name: "finished but held", job: job{twoDays}, pod: held, want: "pods-running "},
+		{name: "finished but held, on request", policy: "defaults: {stuckAfter: 1h}", job: job{twoDays}, pod: held, want: "expired built-in"},
+		{name: "finished but held, not long enough", policy: "defaults: {stuckAfter: 3d}", job: job{twoDays}, pod: held, want: "not-due policy-defaults"},
+		{name: "no pods were read, and one is active", job: job{old, func(j *batchv1.Job) { j.Status.Active = 1 }}, want: "pods-running "},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			in := cluster{Jobs: []*batchv1.Job{f.Job("ns", "job", c.job...)}, Namespaces: []*corev1.Namespace{f.Namespace("ns")}}
+			metav1.SetMetaDataAnnotation(&in.Namespaces[0].ObjectMeta, c.namespace[0], c.namespace[1])
+			if c.pod != nil {
+				in.Pods = append(in.Pods, f.Pod(in.Jobs[0], "a", c.pod...))
+			}
+			d := in.decide(parse(c.policy))["job"]
+			expect.Same(t, d.Message, fmt.Sprint(d.Reason, " ", d.Source), c.want)
+		})
+	}
+}
+
+func keepPod(p *corev1.Pod) { metav1.SetMetaDataAnnotation(&p.ObjectMeta, "jobsweep/keep", "true") }
+
+func TestARuleOutranksAFlagWhichOutranksTheDefaults(t *testing.T) {
+	p := parse("defaults: {succeededAfter: 1d, failedAfter: 1d}\nrules: [{name: r, match: {names: [ruled]}, succeededAfter: 3d}]")
+	p.Overrides.SucceededAfter = age(2 * day)
+	decisions := cluster{Jobs: []*batchv1.Job{f.Job("ns", "ruled", f.Complete(now)), f.Job("ns", "flagged", f.Complete(now)), f.Job("ns", "plain", failed(now))}}.decide(p)
+	for name, days := range map[string]time.Duration{"ruled": 3, "flagged": 2, "plain": 1} {
+		expect.Same(t, name, decisions[name].DueAt, now.Add(days*day))
+	}
+}
+
+func TestEveryKeyOfAMatchMustHold(t *testing.T) {
+	namespace := f.Namespace("ci-1")
+	namespace.Labels = map[string]string{"tier": "dev"}
+	in := cluster{Jobs: []*batchv1.Job{f.Job("ci-1", "build-7", failed(now), nightly, f.Labelled("team", "a"))}, Namespaces: []*corev1.Namespace{namespace}}
+	for match, want := range map[string]bool{
+		`namespaces: [prod, "ci-*"]`: true, `namespaces: [ci]`: false, `namespaces: ["ci-[!1]"]`: false,
+		`names: ["build-?"]`: true, `names: [build]`: false,
+		`selector: "team in (a,b),!audit"`: true, `selector: team=b`: false,
+		`namespaceSelector: tier=dev`: true, `namespaceSelector: team=a`: false,
+		`owners: [CronJob]`: true, `owners: [Workflow]`: false,
+		`failureReasons: [BackoffLimitExceeded]`: true, `failureReasons: [DeadlineExceeded]`: false,
+		`owners: [CronJob], selector: team=b`: false,
+	} {
+		expect.Same(t, match, in.decide(parse("rules: [{name: r, match: {" + match + "}}]"))["build-7"].Rule == "r", want)
+	}
+}
+
+func TestTheCeilingSparesWhatItMust(t *testing.T) {
+	in := cluster{Jobs: []*batchv1.Job{
+		f.Job("ns", "newest", nightly, f.Complete(ago(time.Minute))),
+		f.Job("ns", "too-young", nightly, f.Complete(ago(2*time.Minute))),
+		f.Job("ns", "over", nightly, f.Complete(ago(time.Hour))),
+		f.Job("ns", "annotated", nightly, f.Complete(ago(time.Hour)), f.Annotated("jobsweep/succeeded-after", "2h")),
+		f.Job("ns", "own-ttl", nightly, f.Complete(ago(time.Hour)), ttl(2*time.Hour)),
+		f.Job("ns", "only-failure", nightly, failed(ago(time.Hour))),
+		f.Job("ns", "disputed", nightly, disputed(ago(2*time.Hour))),
+		f.Job("other", "elsewhere", nightly, f.Complete(ago(time.Hour))),
+		f.Job("ns", "no-group", f.Complete(ago(time.Hour))),
+	}}
+	for name, reason := range in.reasons(parse("defaults: {keepAtMost: 1}")) {
+		expect.Same(t, name+" is over the count", reason == policy.ReasonOverCount, name == "over")
+	}
+}
+
+func TestWhichPodsAreOrphans(t *testing.T) {
+	ended, gone, living := f.Ended(0, ago(2*day)), f.Job("ns", "gone"), f.Job("ns", "living")
+	namesake := f.Job("ns", "living", func(j *batchv1.Job) { j.UID = "earlier" })
+	in := cluster{Jobs: []*batchv1.Job{living}, Pods: []*corev1.Pod{
+		f.Pod(gone, "ownerless", ended, f.Orphaned),
+		f.Pod(gone, "dangling", ended),
+		f.Pod(gone, "kept", ended, keepPod),
+		f.Pod(gone, "young", f.Ended(0, now)),
+		f.Pod(namesake, "earlier", ended, f.Orphaned),
+		f.Pod(gone, "running", f.Running("main", ago(2*day)), f.Orphaned),
+		f.Pod(gone, "adopted", ended, func(p *corev1.Pod) { p.OwnerReferences[0].Kind = "Workflow" }),
+		f.Pod(gone, "just-a-label", ended, f.Orphaned, func(p *corev1.Pod) { delete(p.Labels, "controller-uid") }),
+		f.Pod(living, "released", ended, f.Orphaned),
+	}}
+	expect.Same(t, "by default", len(in.reasons(policy.Policy{})), 1)
+	expect.Same(t, "on request", in.reasons(parse("defaults: {orphanPodsAfter: 1d}")), map[string]policy.Reason{
+		"living": "not-finished", "gone-ownerless": "expired", "gone-dangling": "expired", "living-earlier": "expired", "gone-kept": "protected", "gone-young": "not-due",
+	})
+}
+
+func TestOfTwoCopiesTheNewerCounts(t *testing.T) {
+	version := func(v string) f.JobChange { return func(j *batchv1.Job) { j.ResourceVersion = v } }
+	older, newer := f.Job("ns", "job", f.Complete(ago(30*day)), version("9")), f.Job("ns", "job", f.Complete(ago(30*day)), version("10"), f.Annotated("jobsweep/keep", "true"))
+	for _, jobs := range [][]*batchv1.Job{{older, newer}, {newer, older}} {
+		subjects := cluster{Jobs: jobs}.inventory(policy.Policy{}).Decide(now)
+		expect.Same(t, "subjects", len(subjects), 1)
+		expect.Same(t, "reason", subjects[0].Decision().Reason, policy.ReasonProtected)
+	}
+}
+
+func TestWarningsOfWhatDeletesFirst(t *testing.T) {
+	for _, c := range []struct {
+		schedule, policy string
+		limit            int32
+		ttl              time.Duration
+		want             []string
+	}{
+		{"@hourly", "", 3, 2 * day, []string{"successfulJobsHistoryLimit of 1 CronJob (ns/cron)", "failedJobsHistoryLimit"}},
+		{"@daily", "", 3, 2 * day, []string{"failedJobsHistoryLimit"}},
+		{"@daily", "", 7, 2 * day, nil},
+		{"@monthly", "defaults: {keepLast: 4}", 3, 2 * day, []string{"successfulJobsHistoryLimit", "failedJobsHistoryLimit"}},
+		{"@hourly", "defaults: {keepAtMost: 3}", 3, 2 * day, nil},
+		{"@daily", "", 7, time.Hour, []string{"ttlSecondsAfterFinished of 1 Job (ns/job)"}},
+	} {
+		inventory := cluster{Jobs: []*batchv1.Job{f.Job("ns", "job", f.Complete(now), ttl(c.ttl))}}.inventory(parse(c.policy))
+		inventory.AddCronJob(&batchv1.CronJob{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "cron"},
+			Spec:       batchv1.CronJobSpec{Schedule: c.schedule, SuccessfulJobsHistoryLimit: &c.limit, FailedJobsHistoryLimit: &c.limit},
+		})
+		inventory.Decide(now)
+		warnings := inventory.Warnings()
+		if len(warnings) != len(c.want) {
+			t.Fatalf("%+v: got %v", c, warnings)
+		}
+		for i, want := range c.want {
+			expect.Contains(t, warnings[i].Message, want, "raise")
+		}
+	}
+}

@@ -1,0 +1,168 @@
+package policy_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	"golang.org/x/text/encoding/unicode"
+	"sigs.k8s.io/yaml"
+
+	"github.com/jobsweep/jobsweep/internal/expect"
+	"github.com/jobsweep/jobsweep/policy"
+)
+
+// everyKey is a policy file of format jobsweep/v1. Later releases must read it as it is.
+var everyKey = string(expect.Must(os.ReadFile("testdata/every-key-v1.yaml")))
+
+func TestEveryKeyIsRead(t *testing.T) {
+	p := expect.Must(policy.Parse("p.yaml", []byte(everyKey)))
+	expect.NoError(t, p.Validate())
+	expect.Same(t, "in words", p.Describe(), string(expect.Must(os.ReadFile("testdata/every-key-v1.txt"))))
+}
+
+func TestFormsOfAFileReadAlike(t *testing.T) {
+	want := expect.Must(policy.Parse("p.yaml", []byte(everyKey)))
+	for name, form := range map[string]string{
+		"CRLF":    strings.ReplaceAll(everyKey, "\n", "\r\n"),
+		"BOM":     "\ufeff" + everyKey,
+		"UTF-16":  expect.Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(everyKey)),
+		"markers": "---\n# a comment\n" + everyKey + "---\n",
+		"JSON":    string(expect.Must(yaml.YAMLToJSON([]byte(everyKey)))),
+	} {
+		got, err := policy.Parse(name, []byte(form))
+		expect.NoError(t, err)
+		expect.Same(t, name, got.Describe(), want.Describe())
+	}
+	anchored := parse("defaults: &d {failedAfter: &a 3d, keepLast: 1}\nrules: [{name: r, match: {}, keepLast: 2, <<: *d, minAge: *a}]")
+	expect.Same(t, "anchors", anchored.Rules[0].Settings, policy.Settings{FailedAfter: age(3 * day), MinAge: age(3 * day), KeepLast: new(2)})
+}
+
+// badFiles lack the header, so their first line is line 3.
+var badFiles = []struct {
+	body, want   string
+	beyondSchema bool
+}{
+	{body: "default: {}", want: `p.yaml:3:1: unknown key "default": did you mean defaults?`},
+	{body: "defaults: {failedafter: 1d}", want: "did you mean failedAfter?"},
+	{body: "defaults: {failedAfter: 30}", want: `p.yaml:3:25: defaults.failedAfter: "30": add a unit, as in 30d`},
+	{body: "defaults: {failedAfter: }", want: "no value"},
+	{body: "defaults: {keepLast: -1}", want: "not negative"},
+	{body: "defaults: {keepAtMost: 0}", want: "or off"},
+	{body: "defaults: {includeRerunnable: maybe}", want: "true or false"},
+	{body: "defaults: {sidecars: proxy}", want: "write a list"},
+	{body: "rules: [{name: a, mach: {}}]", want: "did you mean match?"},
+	{body: "rules: [{name: a}]", want: "has no match"},
+	{body: "rules: [{name: a, match: }]", want: "no value"},
+	{body: "rules: [{match: {}}]", want: "has no name"},
+	{body: "rules: [{name: a, match: {namespace: [ci]}}]", want: "did you mean namespaces?"},
+	{body: "rules: [{name: a, match: {namespaces: []}}]", want: "the list is empty"},
+	{body: `rules: [{name: a, match: {selector: ""}}]`, want: "would match everything"},
+	{body: "rules: [{name: a, match: {owners: [batch/CronJob]}}]", want: "write a kind"},
+	{"defaults:\n  minAge: 1d\n  minAge: 1h", `p.yaml:5:3: defaults: "minAge" is already set on line 4`, true},
+	{"rules: [{name: a, match: {}}, {name: a, match: {}}]", "rules[0] has this name too", true},
+	{`rules: [{name: a, match: {names: ["[a"]}}]`, "rules[0].match.names[0]", true},
+	{`rules: [{name: a, match: {selector: "a in b"}}]`, "write a label selector", true},
+	{"rules:\n- name: a\n  match:\n    selector: !audit\n", "in quotes", true},
+	{"---\nrules: []", "a second document", true},
+	{"defaults: &d {<<: *d}", "merges itself", true},
+	{"#" + strings.Repeat("x", policy.MaxFileSize), "1 MiB", true},
+}
+
+func TestABadFileIsRefusedWithItsPlaceAndAFix(t *testing.T) {
+	for _, c := range badFiles {
+		_, err := policy.Parse("p.yaml", []byte(header+c.body))
+		expect.Error(t, err, "p.yaml:", c.want)
+	}
+	for file, want := range map[string]string{
+		"": "empty", "# nothing\n---\n": "empty", "rules: []": "start with", "apiVersion: jobsweep/v2\nkind: Policy": `only "jobsweep/v1"`,
+	} {
+		_, err := policy.Parse("p.yaml", []byte(file))
+		expect.Error(t, err, want)
+	}
+}
+
+func TestACeilingBelowTheFloorIsRefusedAcrossLayers(t *testing.T) {
+	p := parse("defaults: {keepLast: 3}\nrules: [{name: ci, match: {}, keepAtMost: 2}]")
+	expect.Error(t, p.Validate(), `rule "ci"`, "ceiling of 2", "floor of 3")
+	p.Overrides.KeepLast = new(2)
+	expect.NoError(t, p.Validate())
+}
+
+func TestTheSchemaAgreesWithTheParser(t *testing.T) {
+	schema := expect.Must(jsonschema.NewCompiler().Compile("policy.schema.json"))
+	valid := func(file string) bool {
+		return schema.Validate(expect.Must(jsonschema.UnmarshalJSON(strings.NewReader(string(expect.Must(yaml.YAMLToJSON([]byte(file)))))))) == nil
+	}
+	expect.Same(t, "every key", valid(everyKey), true)
+	expect.Same(t, "the example", valid(string(expect.Must(os.ReadFile("../examples/policy.yaml")))), true)
+	for _, c := range badFiles {
+		if !c.beyondSchema {
+			expect.Same(t, c.body, valid(header+c.body), false)
+		}
+	}
+	withAge := func(text string) string { return fmt.Sprintf("%sdefaults: {minAge: %q}", header, text) }
+	for text := range goodAges {
+		expect.Same(t, text, valid(withAge(text)), true)
+	}
+	for text, why := range badAges {
+		expect.Same(t, text, valid(withAge(text)), why == "too long")
+	}
+}
+
+func TestTheChartHasTheSameSchema(t *testing.T) {
+	definitions := func(file string) map[string]json.RawMessage {
+		var schema struct{ Definitions map[string]json.RawMessage }
+		expect.NoError(t, yaml.Unmarshal(expect.Must(os.ReadFile(file)), &schema)) // which sorts keys and drops spaces
+		return schema.Definitions
+	}
+	chart := definitions("../charts/jobsweep/values.schema.json")
+	for name, want := range definitions("policy.schema.json") {
+		expect.Same(t, name, string(chart[name]), string(want))
+	}
+}
+
+func TestLintFindsRulesThatCanNeverMatch(t *testing.T) {
+	for _, c := range []struct{ first, second, want string }{
+		{`namespaces: ["ci-*"]`, `namespaces: ["ci-a*"], selector: a=b`, `rule "first" comes first`},
+		{`selector: team`, `selector: team=a`, `rule "first" comes first`},
+		{`namespaces: ["ci-?"]`, `namespaces: ["ci-*"]`, ""},
+		{`namespaces: [ci], selector: a=b`, `namespaces: [ci]`, ""},
+		{`names: [a]`, `namespaces: ["^ci-.*"]`, "write a glob"},
+		{`names: [a]`, `selector: "a=b,a=c"`, "no labels satisfy"},
+		{`names: [a]`, `selector: "a!=b,a!=c"`, ""},
+		{`names: [a]`, `failureReasons: [OOMKilled]`, "writes only"},
+		{`names: [a]`, `owners: [CronJobs]`, "misspelt"},
+		{`names: [a]`, `owners: [Workflow]`, ""},
+	} {
+		p := parse(fmt.Sprintf("rules: [{name: first, match: {%s}}, {name: second, match: {%s}}]", c.first, c.second))
+		if warnings := p.Lint(); c.want == "" {
+			expect.Same(t, c.second, warnings, nil)
+		} else {
+			expect.Contains(t, fmt.Sprint(warnings), `rule "second"`, c.want)
+		}
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add(everyKey)
+	for _, c := range badFiles[:len(badFiles)-1] {
+		f.Add(header + c.body)
+	}
+	f.Fuzz(func(t *testing.T, file string) {
+		p, err := policy.Parse("p.yaml", []byte(file))
+		if err != nil {
+			expect.Contains(t, err.Error(), "p.yaml:")
+			expect.Same(t, "rules beside an error", len(p.Rules), 0)
+			return
+		}
+		if err := p.Validate(); err != nil {
+			expect.Error(t, err, "below the floor") // the one fault that needs all the layers
+		}
+		p.Lint()
+		expect.Contains(t, p.Describe(), "Every ")
+	})
+}
