@@ -99,8 +99,8 @@ func TestARuleOutranksAFlagWhichOutranksTheDefaults(t *testing.T) {
 	p := parse("defaults: {succeededAfter: 1d, failedAfter: 1d}\nrules: [{name: r, match: {names: [ruled]}, succeededAfter: 3d}]")
 	p.Overrides.SucceededAfter = age(2 * day)
 	decisions := cluster{Jobs: []*batchv1.Job{f.Job("ns", "ruled", f.Complete(now)), f.Job("ns", "flagged", f.Complete(now)), f.Job("ns", "plain", failed(now))}}.decide(p)
-	for name, days := range map[string]time.Duration{"ruled": 3, "flagged": 2, "plain": 1} {
-		expect.Same(t, name, decisions[name].DueAt, now.Add(days*day))
+	for name, kept := range map[string]time.Duration{"ruled": 3 * day, "flagged": 2 * day, "plain": day} {
+		expect.Same(t, name, decisions[name].DueAt, now.Add(kept))
 	}
 }
 

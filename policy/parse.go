@@ -52,7 +52,7 @@ func onlyDocument(data []byte) (node, error) {
 		case errors.Is(err, io.EOF):
 			return rootNode(found), nil
 		case err != nil:
-			return node{}, fmt.Errorf("%w; check the indentation, and quote a value that starts with * or !", err)
+			return node{}, fmt.Errorf("%w; check the indentation, and quote a value that starts with ! or *", err)
 		case len(document.Content) == 0 || document.Content[0].ShortTag() == nullTag:
 		case found != nil:
 			return node{}, rootNode(document.Content[0]).errorf("a second document: put all rules into one")

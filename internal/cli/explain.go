@@ -39,7 +39,7 @@ func (a *app) explain(ctx context.Context, args []string) error {
 	name := bareName(args[0])
 	r.files.ArchivedName = name
 	report, fatal := r.run(ctx)
-	defer report.Close()
+	defer report.Close() //nolint:staticcheck // there is a report even with an error
 	a.tellWarnings(slices.DeleteFunc(report.Warnings, func(w policy.Warning) bool { return w.Code == "history-limit" || w.Code == "own-ttl" }))
 	a.tellErrors(report.Errors)
 	if fatal != nil || report.Interrupted {

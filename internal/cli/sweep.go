@@ -84,7 +84,7 @@ func (r *runner) pass(ctx context.Context) error {
 	start := time.Now()
 	r.asked, r.warnedOf = false, 0
 	report, fatal := r.run(ctx)
-	defer report.Close()
+	defer report.Close() //nolint:staticcheck // there is a report even with an error
 	if r.Schedule.given || r.Pushgateway.given {
 		r.metrics.Observe(report, fatal == nil, start, time.Now())
 	}
