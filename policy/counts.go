@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/jobsweep/jobsweep/internal/text"
@@ -21,7 +22,7 @@ func (s *Subject) group() (g group, counted bool) {
 		return g, false
 	}
 	if g.owner.Empty() {
-		g.label, g.value = s.terms.groupBy.value, s.labels.Get(s.terms.groupBy.value)
+		g.label, g.value = s.terms.groupBy.value, s.traits.labels.Get(s.terms.groupBy.value)
 	}
 	return g, !g.owner.Empty() || g.value != ""
 }
@@ -58,7 +59,7 @@ func limit(subjects []*Subject, most *int) {
 
 // OldestFirst is the order of deletion. Names break a tie, so that every pass agrees.
 func OldestFirst(a, b *Subject) int {
-	if order := a.since.Compare(b.since); order != 0 {
+	if order := cmp.Compare(a.since, b.since); order != 0 {
 		return order
 	}
 	return compareSubjects(a, b)

@@ -24,6 +24,7 @@ type Inventory struct {
 	selector  labels.Selector
 	terms     []*terms
 	labelKeys []string
+	byOwner   bool // a rule matches on owners
 	spaces    map[string]*space
 	subjects  []*Subject
 	cronJobs  []cronJob
@@ -50,11 +51,10 @@ type family struct {
 }
 
 type podRecord struct {
-	*verdict.Pod
-	uid     types.UID
-	version string
-	keep    bool // it asks to be kept
-	shared  bool // it has another owner too, so it outlives the Job
+	verdict.Pod
+	identity      // with no name, which the Pod has
+	keep     bool // it asks to be kept
+	shared   bool // it has another owner too, so it outlives the Job
 }
 
 // NewInventory starts an inventory for a valid Policy. Jobs and orphan pods
@@ -66,6 +66,7 @@ func NewInventory(p Policy, selector labels.Selector) *Inventory {
 	inv := &Inventory{policy: p, selector: selector, spaces: map[string]*space{}}
 	inv.terms = inv.policy.allTerms()
 	inv.labelKeys = labelKeys(inv.terms)
+	inv.byOwner = slices.ContainsFunc(p.Rules, func(rule Rule) bool { return len(rule.Match.Owners) > 0 })
 	return inv
 }
 
@@ -110,10 +111,13 @@ func (inv *Inventory) AddNamespace(namespace *corev1.Namespace) {
 // AddJob records a Job.
 func (inv *Inventory) AddJob(job *batchv1.Job) {
 	sp := inv.space(job.Namespace)
-	f := sp.noteJob(job.Name, job.UID)
-	if inv.selector.Matches(labels.Set(job.Labels)) {
-		inv.subjects = append(inv.subjects, sp.jobSubject(job, f))
+	if !inv.selector.Matches(labels.Set(job.Labels)) {
+		sp.noteJob(job.Name, job.UID)
+		return
 	}
+	s := sp.jobSubject(job, nil)
+	s.family = sp.noteJob(s.name(), s.uid()) // the subject's own strings, so that the maps hold no copies
+	inv.subjects = append(inv.subjects, s)
 }
 
 func (sp *space) noteJob(name string, uid types.UID) *family {
@@ -134,16 +138,13 @@ func (sp *space) jobSubject(job *batchv1.Job, f *family) *Subject {
 	if ttl := job.Spec.TTLSecondsAfterFinished; ttl != nil {
 		s.ttl = max(*ttl, 0)
 	}
-	for _, o := range job.OwnerReferences {
-		s.ownerKinds = append(s.ownerKinds, text.Intern(o.Kind))
-	}
 	return s
 }
 
 func (sp *space) subject(meta *metav1.ObjectMeta, m marks, f *family) *Subject {
 	return &Subject{
-		space: sp, name: meta.Name, uid: meta.UID, version: meta.ResourceVersion, family: f,
-		labels: pickLabels(meta.Labels, sp.inventory.labelKeys), marks: m.shared(), ttl: noTTL, rank: uncounted,
+		space: sp, identity: newIdentity(meta.Name, meta.UID, meta.ResourceVersion), family: f,
+		traits: sp.inventory.traitsOf(meta), marks: m.shared(), ttl: noTTL, rank: uncounted,
 		deleting: meta.DeletionTimestamp != nil, finalizers: len(meta.Finalizers) > 0,
 	}
 }
@@ -182,7 +183,7 @@ func isJob(owner metav1.OwnerReference) bool { return owner.Kind == "Job" || own
 
 func readPod(pod *corev1.Pod) podRecord {
 	return podRecord{
-		Pod: verdict.ReadPod(pod), uid: pod.UID, version: pod.ResourceVersion,
+		Pod: *verdict.ReadPod(pod), identity: newIdentity("", pod.UID, pod.ResourceVersion),
 		keep: !readMarks(&pod.ObjectMeta).keep.Empty(), shared: len(pod.OwnerReferences) > 1,
 	}
 }
@@ -213,13 +214,13 @@ func (inv *Inventory) MarkUnreadPod(pod *metav1.ObjectMeta) {
 // ordered by namespace and name. Call it once, after the last object is added.
 func (inv *Inventory) Decide(now time.Time) []*Subject {
 	inv.now = now
-	subjects := newest(inv.subjects, compareSubjects, func(s *Subject) string { return s.version })
+	subjects := newest(inv.subjects, compareSubjects, (*Subject).version)
 	subjects = slices.DeleteFunc(subjects, func(s *Subject) bool {
 		s.terms = inv.termsFor(s)
 		return s.job == nil && !s.isOrphan()
 	})
 	for _, s := range subjects {
-		s.family.pods = newest(s.family.pods, comparePods, func(p podRecord) string { return p.version })
+		s.family.pods = newest(s.family.pods, comparePods, podRecord.version)
 		s.judge()
 	}
 	rank(subjects)
@@ -240,12 +241,12 @@ func (inv *Inventory) termsFor(s *Subject) *terms {
 }
 
 func compareSubjects(a, b *Subject) int {
-	return cmp.Or(strings.Compare(a.space.name, b.space.name), strings.Compare(a.name, b.name),
-		cmp.Compare(a.kind(), b.kind()), cmp.Compare(a.uid, b.uid))
+	return cmp.Or(strings.Compare(a.space.name, b.space.name), strings.Compare(a.name(), b.name()),
+		cmp.Compare(a.kind(), b.kind()), cmp.Compare(a.uid(), b.uid()))
 }
 
 func comparePods(a, b podRecord) int {
-	return cmp.Or(strings.Compare(a.Name(), b.Name()), cmp.Compare(a.uid, b.uid))
+	return cmp.Or(strings.Compare(a.Name(), b.Name()), cmp.Compare(a.uid(), b.uid()))
 }
 
 // newest sorts records and keeps one of each: that with the highest

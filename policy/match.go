@@ -3,6 +3,7 @@ package policy
 import (
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/jobsweep/jobsweep/internal/glob"
@@ -12,14 +13,36 @@ import (
 func (m *Match) matches(s *Subject, namespaceLabels labels.Labels) bool {
 	return (len(m.Namespaces) == 0 || glob.Any(m.Namespaces, s.space.name)) &&
 		(len(m.Names) == 0 || glob.Any(m.Names, s.JobName())) &&
-		(m.Selector == nil || m.Selector.Matches(s.labels)) &&
+		(m.Selector == nil || m.Selector.Matches(s.traits.labels)) &&
 		(m.NamespaceSelector == nil || m.NamespaceSelector.Matches(namespaceLabels)) &&
-		(len(m.Owners) == 0 || slices.ContainsFunc(s.ownerKinds, func(kind text.Symbol) bool { return among(m.Owners, kind.String()) })) &&
+		(len(m.Owners) == 0 || s.job != nil && slices.ContainsFunc(s.traits.ownerKinds, func(kind text.Symbol) bool { return among(m.Owners, kind.String()) })) &&
 		(len(m.FailureReasons) == 0 || s.job != nil && among(m.FailureReasons, s.job.FailureReason()))
 }
 
 func among(words []string, value string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return is(value, word) })
+}
+
+// traits are the parts of an object's metadata that the policy can ask about.
+type traits struct {
+	labels     labelList
+	ownerKinds []text.Symbol
+}
+
+// noTraits is shared by the many objects that have none.
+var noTraits = &traits{}
+
+func (inv *Inventory) traitsOf(meta *metav1.ObjectMeta) *traits {
+	t := traits{labels: pickLabels(meta.Labels, inv.labelKeys)}
+	if inv.byOwner {
+		for _, o := range meta.OwnerReferences {
+			t.ownerKinds = append(t.ownerKinds, text.Intern(o.Kind))
+		}
+	}
+	if t.labels == nil && t.ownerKinds == nil {
+		return noTraits
+	}
+	return new(t)
 }
 
 // labelKeys lists the labels of a Job that the policy can ask about. No others are kept.

@@ -44,7 +44,7 @@ func (s *Subject) wait(age chosen[Age]) ruling {
 	if age.value == Never {
 		return ruling{reason: ReasonNever, origin: age.origin, age: Never}
 	}
-	r := ruling{reason: ReasonExpired, origin: age.origin, age: age.value, due: s.since.Add(time.Duration(age.value))}
+	r := ruling{reason: ReasonExpired, origin: age.origin, age: age.value, due: time.Unix(s.since, 0).UTC().Add(time.Duration(age.value))}
 	if s.space.inventory.now.Before(r.due) {
 		r.reason = ReasonNotDue
 	}
@@ -73,7 +73,7 @@ func (s *Subject) guard() (r ruling, held bool) {
 		r = s.request(ReasonInvalidAnnotation, s.marks.invalid, s.space.marks.invalid)
 	case !s.marks.rerun.Empty() && !s.terms.includeRerunnable.value:
 		r = ruling{reason: ReasonMayRerun, origin: s.terms.includeRerunnable.origin, detail: s.marks.rerun.String()}
-	case s.since.IsZero():
+	case s.since == noTime:
 		r.reason = ReasonNoFinishTime
 	}
 	return r, r.reason != ""

@@ -34,21 +34,18 @@ type Ref struct {
 // Subject is a Job, or an orphan pod, that an Inventory has decided about.
 // It holds the evidence, and words its Decision only when asked.
 type Subject struct {
-	space      *space
-	name       string
-	uid        types.UID
-	version    string
-	job        *verdict.Job // nil for an orphan pod
-	former     *formerJob   // nil for a Job
-	family     *family
-	labels     labelList
-	ownerKinds []text.Symbol
-	owner      text.Symbol
-	marks      *marks
-	terms      *terms
+	identity
+	space  *space
+	job    *verdict.Job // nil for an orphan pod
+	former *formerJob   // nil for a Job
+	family *family
+	traits *traits
+	owner  text.Symbol
+	marks  *marks
+	terms  *terms
 
 	state verdict.State
-	since time.Time
+	since int64 // Unix seconds, or noTime
 	ttl   int32 // ttlSecondsAfterFinished, or noTTL
 	rank  int32 // how many newer Jobs share its group and state, or uncounted
 	live  verdict.Liveness
@@ -62,6 +59,8 @@ const (
 	uncounted = -1
 )
 
+var noTime = time.Time{}.Unix()
+
 func (s *Subject) kind() Kind {
 	if s.job == nil {
 		return KindPod
@@ -71,7 +70,7 @@ func (s *Subject) kind() Kind {
 
 // Ref names the subject.
 func (s *Subject) Ref() Ref {
-	return Ref{Kind: s.kind(), Namespace: s.space.name, Name: s.name, UID: s.uid, ResourceVersion: s.version}
+	return Ref{Kind: s.kind(), Namespace: s.space.name, Name: s.name(), UID: s.uid(), ResourceVersion: s.version()}
 }
 
 // JobName is a Job's name, or the name of the Job that an orphan pod came from.
@@ -79,7 +78,7 @@ func (s *Subject) JobName() string {
 	if s.former != nil {
 		return s.former.name
 	}
-	return s.name
+	return s.name()
 }
 
 // Doomed reports whether the decision is to delete the subject.
@@ -101,7 +100,7 @@ func (s *Subject) podRefs(wanted func(podRecord) bool) []Ref {
 	var refs []Ref
 	for _, p := range s.family.pods {
 		if wanted(p) {
-			refs = append(refs, Ref{Kind: KindPod, Namespace: s.space.name, Name: p.Name(), UID: p.uid, ResourceVersion: p.version})
+			refs = append(refs, Ref{Kind: KindPod, Namespace: s.space.name, Name: p.Name(), UID: p.uid(), ResourceVersion: p.version()})
 		}
 	}
 	return refs
@@ -122,14 +121,14 @@ func (s *Subject) Recheck() *Recheck {
 	r := &Recheck{again: *s}
 	r.again.family = &family{}
 	if !s.manualSelector {
-		r.Selector = "job-name=" + s.name
+		r.Selector = "job-name=" + s.name()
 	}
 	return r
 }
 
 // AddPod takes a freshly read pod, and ignores it if it is another Job's.
 func (r *Recheck) AddPod(pod *corev1.Pod) {
-	if slices.ContainsFunc(pod.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == r.again.uid }) {
+	if slices.ContainsFunc(pod.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == r.again.uid() }) {
 		r.again.family.pods = append(r.again.family.pods, readPod(pod))
 	}
 }
@@ -152,15 +151,15 @@ func (s *Subject) options() verdict.Options {
 
 func (s *Subject) pods() []*verdict.Pod {
 	pods := make([]*verdict.Pod, len(s.family.pods))
-	for i, p := range s.family.pods {
-		pods[i] = p.Pod
+	for i := range pods {
+		pods[i] = &s.family.pods[i].Pod
 	}
 	return pods
 }
 
 func (s *Subject) verdict() verdict.Verdict {
 	if s.job == nil {
-		return verdict.ResolveOrphan(s.family.pods[0].Pod, s.options())
+		return verdict.ResolveOrphan(&s.family.pods[0].Pod, s.options())
 	}
 	return verdict.Resolve(s.job, s.pods(), s.options())
 }
@@ -168,5 +167,5 @@ func (s *Subject) verdict() verdict.Verdict {
 // judge keeps the few parts of the verdict that the decision needs.
 func (s *Subject) judge() {
 	v := s.verdict()
-	s.state, s.disputed, s.since, s.live = v.State, v.Disputed, v.Since, v.Live
+	s.state, s.disputed, s.since, s.live = v.State, v.Disputed, v.Since.Unix(), v.Live
 }

@@ -74,7 +74,7 @@ func (inv *Inventory) undercuts(cronJobs []cronJob, subjects []*Subject) []Warni
 	}
 	for _, s := range subjects {
 		if s.ttlUndercuts() {
-			ttls = append(ttls, s.space.name+"/"+s.name)
+			ttls = append(ttls, s.space.name+"/"+s.name())
 		}
 	}
 	return slices.Concat(

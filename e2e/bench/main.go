@@ -2,7 +2,7 @@
 
 // Bench measures jobsweep beside its baselines on real control planes, and
 // prints the figures of docs/performance.md. Arguments choose among the parts
-// read, delete and archive.
+// read, scale, delete and archive.
 package main
 
 import (
@@ -37,7 +37,7 @@ func check(err error) {
 }
 
 func main() {
-	all, chosen := []string{"read", "delete", "archive"}, os.Args[1:]
+	all, chosen := []string{"read", "scale", "delete", "archive"}, os.Args[1:]
 	if len(chosen) == 0 {
 		chosen = all
 	}
@@ -51,7 +51,7 @@ func main() {
 	fmt.Printf("Kubernetes %s, %s, %d cores. The stripped binary has %.0f MiB.\n",
 		harness.Version(), runtime.Version(), runtime.NumCPU(), float64(must(os.Stat(b.jobsweep)).Size())/(1<<20))
 	for _, part := range chosen {
-		b.onNewPlane(map[string]func(*harness.ControlPlane){"read": b.read, "delete": b.delete, "archive": b.archive}[part])
+		b.onNewPlane(map[string]func(*harness.ControlPlane){"read": b.read, "scale": b.scale, "delete": b.delete, "archive": b.archive}[part])
 	}
 }
 

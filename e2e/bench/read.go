@@ -7,8 +7,6 @@ import (
 	"os"
 	"path/filepath"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/jobsweep/jobsweep/e2e/harness"
 )
 
@@ -40,9 +38,6 @@ func (b *bench) read(plane *harness.ControlPlane) {
 		}
 		growth("1,000 Jobs and their pods as "+format, "10,000", dump(",tenth=0", jobs/10), dump("", jobs))
 	}
-
-	one := metav1.ListOptions{LabelSelector: "app.kubernetes.io/name=report", Limit: 1}
-	b.scale(plane, &must(plane.Admin.BatchV1().Jobs("").List(b.ctx, one)).Items[0], &must(plane.Admin.CoreV1().Pods("").List(b.ctx, one)).Items[0])
 }
 
 // growth compares some work with ten times as much.

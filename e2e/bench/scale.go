@@ -26,7 +26,11 @@ type generator struct {
 	jobs, pods int
 }
 
-func (b *bench) scale(plane *harness.ControlPlane, job *batchv1.Job, pod *corev1.Pod) {
+func (b *bench) scale(plane *harness.ControlPlane) {
+	b.loadBystanders(plane, 0)
+	b.loadJobs(plane, 1)
+	job := &must(plane.Admin.BatchV1().Jobs("").List(b.ctx, metav1.ListOptions{})).Items[0]
+	pod := &must(plane.Admin.CoreV1().Pods("").List(b.ctx, metav1.ListOptions{})).Items[0]
 	dryRun := func(job *batchv1.Job, jobs, pods int) func() sample {
 		return func() sample {
 			proxy := must(plane.StartProxy(generator{job, pod, jobs, pods}.serve))

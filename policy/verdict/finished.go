@@ -45,8 +45,8 @@ func (q *inquiry) findRetries() {
 }
 
 func (q *inquiry) resolveFailed(failed *condition) {
-	byDeadline := failed.reason.String() == batchv1.JobReasonDeadlineExceeded
-	byBackoff := failed.reason.String() == batchv1.JobReasonBackoffLimitExceeded
+	byDeadline := failed.reason() == batchv1.JobReasonDeadlineExceeded
+	byBackoff := failed.reason() == batchv1.JobReasonBackoffLimitExceeded
 	inTime := func(t *try) bool { return !byDeadline || t.finish <= q.job.deadline }
 	proof := q.where(func(t *try) bool { return t.didWork() && inTime(t) })
 	marked := q.where(func(t *try) bool { return t.phase == phaseFailed })
@@ -77,7 +77,7 @@ func (q *inquiry) resolveFailed(failed *condition) {
 }
 
 func (q *inquiry) describeProof(t *try, failed *condition, byDeadline bool) string {
-	s := fmt.Sprintf("marked Failed (%s), but pod %s did the work", failed.reason, t.name)
+	s := fmt.Sprintf("marked Failed (%s), but pod %s did the work", failed.reason(), t.name)
 	switch {
 	case byDeadline:
 		return fmt.Sprintf("%s %s before the deadline", s, q.job.deadline.time().Sub(t.finish.time()))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"unique"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -27,9 +28,18 @@ type Job struct {
 
 // condition is a Job condition whose status is True.
 type condition struct {
-	kind, reason, message text.Symbol
-	at                    stamp
+	words unique.Handle[wording] // which most Jobs share
+	at    stamp
 }
+
+type wording struct{ kind, reason, message text.Symbol }
+
+func (c *condition) kind() batchv1.JobConditionType {
+	return batchv1.JobConditionType(c.words.Value().kind.String())
+}
+
+func (c *condition) reason() string  { return c.words.Value().reason.String() }
+func (c *condition) message() string { return c.words.Value().message.String() }
 
 // ReadJob extracts the evidence from a Job. The result shares no memory with it.
 func ReadJob(job *batchv1.Job) *Job {
@@ -68,20 +78,19 @@ func (j *Job) readConditions(conditions []batchv1.JobCondition) {
 		at := stampOf(&c.LastTransitionTime)
 		j.latest = max(j.latest, at, stampOf(&c.LastProbeTime))
 		if c.Status == corev1.ConditionTrue {
-			j.conditions = append(j.conditions, condition{
-				kind: text.Intern(string(c.Type)), reason: text.Intern(c.Reason), message: text.Intern(c.Message), at: at,
-			})
+			words := wording{text.Intern(string(c.Type)), text.Intern(c.Reason), text.Intern(c.Message)}
+			j.conditions = append(j.conditions, condition{unique.Make(words), at})
 		}
 	}
 	slices.SortFunc(j.conditions, func(a, b condition) int {
 		return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.rank(), b.rank()),
-			compareSymbols(a.kind, b.kind), compareSymbols(a.reason, b.reason), compareSymbols(a.message, b.message))
+			cmp.Compare(a.kind(), b.kind()), cmp.Compare(a.reason(), b.reason()), cmp.Compare(a.message(), b.message()))
 	})
 }
 
 // rank puts a terminal condition after those set in the same second.
 func (c *condition) rank() int {
-	if kind := batchv1.JobConditionType(c.kind.String()); kind == batchv1.JobComplete || kind == batchv1.JobFailed {
+	if kind := c.kind(); kind == batchv1.JobComplete || kind == batchv1.JobFailed {
 		return 1
 	}
 	return 0
@@ -90,7 +99,7 @@ func (c *condition) rank() int {
 // condition returns the latest true condition of a type, or nil.
 func (j *Job) condition(kind batchv1.JobConditionType) *condition {
 	for i := len(j.conditions) - 1; i >= 0; i-- {
-		if j.conditions[i].kind.String() == string(kind) {
+		if j.conditions[i].kind() == kind {
 			return &j.conditions[i]
 		}
 	}
@@ -100,7 +109,7 @@ func (j *Job) condition(kind batchv1.JobConditionType) *condition {
 // FailureReason is the reason on the Job's Failed condition, if it has one.
 func (j *Job) FailureReason() string {
 	if failed := j.condition(batchv1.JobFailed); failed != nil {
-		return failed.reason.String()
+		return failed.reason()
 	}
 	return ""
 }
@@ -109,12 +118,12 @@ func (j *Job) FailureReason() string {
 func (j *Job) needed() int { return max(int(j.completions), 1) }
 
 func (c *condition) String() string {
-	s := c.kind.String()
-	if !c.reason.Empty() {
-		s += " (" + c.reason.String() + ")"
+	s := string(c.kind())
+	if c.reason() != "" {
+		s += " (" + c.reason() + ")"
 	}
-	if !c.message.Empty() {
-		s += ": " + c.message.String()
+	if c.message() != "" {
+		s += ": " + c.message()
 	}
 	return s
 }
