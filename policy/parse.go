@@ -44,7 +44,7 @@ func onlyDocument(data []byte) (node, error) {
 		return node{}, errors.New("larger than the 1 MiB that a policy file may have")
 	}
 	var found *yaml.Node
-	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+	for decoder := yaml.NewDecoder(bytes.NewReader(withYAMLEscapes(data))); ; {
 		var document yaml.Node
 		switch err := decoder.Decode(&document); {
 		case errors.Is(err, io.EOF) && found == nil:

@@ -41,6 +41,15 @@ func TestFormsOfAFileReadAlike(t *testing.T) {
 	expect.Same(t, "anchors", anchored.Rules[0].Settings, policy.Settings{FailedAfter: age(3 * day), MinAge: age(3 * day), KeepLast: new(2)})
 }
 
+func TestEveryJSONEscapeIsRead(t *testing.T) {
+	const file = `{"apiVersion": "jobsweep\/v1", "kind": "Policy", "rules": [{"name": "\ud83e\uddf9 \u00e9\\u\"", "match": {}}]}`
+	for _, start := range []string{"", "\ufeff"} {
+		got, err := policy.Parse("p.json", []byte(start+file))
+		expect.NoError(t, err)
+		expect.Same(t, "name", got.Rules[0].Name, `🧹 é\u"`)
+	}
+}
+
 // badFiles lack the header, so their first line is line 3.
 var badFiles = []struct {
 	body, want   string
