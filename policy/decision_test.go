@@ -49,6 +49,7 @@ func TestTheDecisionForOneJob(t *testing.T) {
 		{name: "exactly as old as its age", job: job{f.Complete(ago(day))}, want: "expired built-in"},
 		{name: "a second younger", job: job{f.Complete(ago(day - time.Second))}, want: "not-due built-in"},
 		{name: "finished in the future", policy: "defaults: {succeededAfter: 0s, minAge: 0s}", job: job{f.Complete(ago(-time.Second))}, want: "not-due policy-defaults"},
+		{name: "no time at all", job: job{f.Condition(batchv1.JobComplete, "", time.Time{})}, want: "no-finish-time "},
 		{name: "the minimum age outranks an annotation", job: job{f.Complete(ago(time.Minute)), f.Annotated("jobsweep/succeeded-after", "0s")}, want: "not-due built-in"},
 		{name: "its own TTL is longer", job: job{twoDays, ttl(3 * day)}, want: "not-due job-spec"},
 		{name: "its own TTL is shorter", job: job{f.Complete(ago(time.Hour)), ttl(0)}, want: "not-due built-in"},
@@ -149,12 +150,26 @@ func TestWhichPodsAreOrphans(t *testing.T) {
 		f.Pod(namesake, "earlier", ended, f.Orphaned),
 		f.Pod(gone, "running", f.Running("main", ago(2*day)), f.Orphaned),
 		f.Pod(gone, "adopted", ended, func(p *corev1.Pod) { p.OwnerReferences[0].Kind = "Workflow" }),
+		f.Pod(gone, "shared", ended, alsoOwned),
 		f.Pod(gone, "just-a-label", ended, f.Orphaned, func(p *corev1.Pod) { delete(p.Labels, "controller-uid") }),
 		f.Pod(living, "released", ended, f.Orphaned),
 	}}
 	expect.Same(t, "by default", len(in.reasons(policy.Policy{})), 1)
 	expect.Same(t, "on request", in.reasons(parse("defaults: {orphanPodsAfter: 1d}")), map[string]policy.Reason{
 		"living": "not-finished", "gone-ownerless": "expired", "gone-dangling": "expired", "living-earlier": "expired", "gone-kept": "protected", "gone-young": "not-due",
+	})
+	expect.Same(t, "by an owner that is gone", len(in.reasons(parse("rules: [{name: r, match: {owners: [Job]}, orphanPodsAfter: 1d}]"))), 1)
+}
+
+func alsoOwned(p *corev1.Pod) {
+	p.OwnerReferences = append(p.OwnerReferences, metav1.OwnerReference{APIVersion: "v1", Kind: "ConfigMap", Name: "other", UID: "other"})
+}
+
+func TestAPodWithAnotherOwnerIsNotOursToDelete(t *testing.T) {
+	old, ended := f.Job("ns", "job", f.Complete(ago(30*day))), f.Ended(0, ago(30*day))
+	in := cluster{Jobs: []*batchv1.Job{old}, Pods: []*corev1.Pod{f.Pod(old, "own", ended), f.Pod(old, "shared", ended, alsoOwned)}}
+	expect.Same(t, "pods", in.inventory(policy.Policy{}).Decide(now)[0].PodsToDelete(), []policy.Ref{
+		{Kind: policy.KindPod, Namespace: "ns", Name: "job-own", UID: "uid-job-own", ResourceVersion: "1"},
 	})
 }
 
