@@ -19,7 +19,7 @@ var version string
 
 func main() {
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(30) // a pass mostly waits for the server, so time is cheaper than memory
+		debug.SetGCPercent(40) // a pass mostly waits for the server, so time is cheaper than memory
 	}
 	ctx, stop := context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 1)

@@ -92,17 +92,15 @@ func (r *reader) listJobs(ctx context.Context, scope string) error {
 	if r.inventory.WantsOrphans() {
 		selector = "" // a Job that the server left out would make orphans of its pods
 	}
-	return kube.List(ctx, r.calls, selector, r.client.BatchV1().Jobs(scope).List, func(page *batchv1.JobList) {
-		for i := range page.Items {
-			if job := &page.Items[i]; r.covers(job.Namespace) {
-				r.inventory.AddJob(job)
-				r.occupied[job.Namespace] = true
-				if job.Spec.ManualSelector != nil && *job.Spec.ManualSelector {
-					r.manual[job.Namespace] = true
-				}
+	return kube.EachJob(ctx, r.calls, r.client, scope, selector, func(job *batchv1.Job) {
+		if r.covers(job.Namespace) {
+			r.inventory.AddJob(job)
+			r.occupied[job.Namespace] = true
+			if job.Spec.ManualSelector != nil && *job.Spec.ManualSelector {
+				r.manual[job.Namespace] = true
 			}
 		}
-		r.progress.Jobs += len(page.Items)
+		r.progress.Jobs++
 		r.Progress(r.progress)
 	})
 }
@@ -146,17 +144,14 @@ func (r *reader) listPods(ctx context.Context, scope string) error {
 	if r.manual[scope] {
 		selector = ""
 	}
-	return kube.List(ctx, r.calls, selector, r.client.CoreV1().Pods(scope).List, func(page *corev1.PodList) {
-		orphans := r.inventory.WantsOrphans()
-		for i := range page.Items {
-			pod := &page.Items[i]
-			listedApart := scope == metav1.NamespaceAll && r.manual[pod.Namespace]
-			if !listedApart && (r.occupied[pod.Namespace] || orphans && r.covers(pod.Namespace)) {
-				r.inventory.AddPod(pod)
-				r.occupied[pod.Namespace] = true
-			}
+	orphans := r.inventory.WantsOrphans()
+	return kube.EachPod(ctx, r.calls, r.client, scope, selector, func(pod *corev1.Pod) {
+		listedApart := scope == metav1.NamespaceAll && r.manual[pod.Namespace]
+		if !listedApart && (r.occupied[pod.Namespace] || orphans && r.covers(pod.Namespace)) {
+			r.inventory.AddPod(pod)
+			r.occupied[pod.Namespace] = true
 		}
-		r.progress.Pods += len(page.Items)
+		r.progress.Pods++
 		r.Progress(r.progress)
 	})
 }
