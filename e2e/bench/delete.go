@@ -45,8 +45,8 @@ func (b *bench) delete(plane *harness.ControlPlane) {
 		return fmt.Sprintf("an unrelated cascading delete then takes %.2f s", d.Seconds())
 	}
 	heading("Until 2,000 Jobs and their pods are gone")
-	row("`jobsweep -A --qps 0`", runs[0], ratio(runs[0], runs[1], "the bare client"), ratio(ttl, runs[0], faster))
-	row("bare client", runs[1])
+	row("`jobsweep -A --qps 0`", runs[0], ratio(runs[0], runs[1], "the bare client"), ratio(ttl, runs[0], faster), runs[0].load())
+	row("bare client", runs[1], ratio(ttl, runs[1], faster), runs[1].load())
 	row("`jobsweep -A`", series{paced}, ratio(ttl, series{paced}, faster), fmt.Sprint(len(proxy.Requests()), " requests"), waited(pacedWait))
 	row("the same, with no right to delete pods", series{slow}, ratio(ttl, series{slow}, faster), waited(slowWait))
 	row("Kubernetes' TTL controller", ttl, "extrapolated from its first minute")

@@ -17,6 +17,16 @@ import (
 type sample struct {
 	took time.Duration
 	mib  float64
+	// cpu is the program's own processor time, and machine that of everything that ran meanwhile.
+	cpu, machine time.Duration
+}
+
+// machineTime is the processor time that all programs have used since the machine started.
+func machineTime() time.Duration {
+	const tick = 10 * time.Millisecond
+	var user, nice, system, idle, waiting, irq, softIRQ time.Duration
+	must(fmt.Sscanf(string(must(os.ReadFile("/proc/stat"))), "cpu %d %d %d %d %d %d %d", &user, &nice, &system, &idle, &waiting, &irq, &softIRQ))
+	return (user + nice + system + irq + softIRQ) * tick
 }
 
 // run measures a command with only the given environment. Its stdout goes to b.output().
@@ -26,10 +36,11 @@ func (b *bench) run(env []string, command ...string) sample {
 	var stderr strings.Builder
 	c := exec.CommandContext(b.ctx, b.measure, append([]string{result}, command...)...)
 	c.Env, c.Stdout, c.Stderr = slices.Concat(env, []string{"HOME=" + b.folder}), out, &stderr
+	before := machineTime()
 	if err := c.Run(); err != nil {
 		panic(fmt.Sprintf("%v: %v\n%s", command, err, stderr.String()[max(stderr.Len()-2000, 0):]))
 	}
-	var s sample
+	s := sample{cpu: c.ProcessState.UserTime() + c.ProcessState.SystemTime(), machine: machineTime() - before}
 	must(fmt.Sscan(string(must(os.ReadFile(result))), &s.took, &s.mib))
 	s.mib /= 1024
 	return s
@@ -82,6 +93,16 @@ func (s series) peak() (mib float64) {
 		mib = max(mib, each.mib)
 	}
 	return mib
+}
+
+// load says where the processor time went.
+func (s series) load() string {
+	var sum sample
+	for _, each := range s {
+		sum.took, sum.cpu, sum.machine = sum.took+each.took, sum.cpu+each.cpu, sum.machine+each.machine
+	}
+	cores := func(d time.Duration) float64 { return d.Seconds() / sum.took.Seconds() }
+	return fmt.Sprintf("it uses %.2f cores, and the control plane %.2f", cores(sum.cpu), cores(sum.machine-sum.cpu))
 }
 
 func heading(title string) {
