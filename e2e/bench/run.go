@@ -24,9 +24,9 @@ type sample struct {
 // machineTime is the processor time that all programs have used since the machine started.
 func machineTime() time.Duration {
 	const tick = 10 * time.Millisecond
-	var user, nice, system, idle, waiting, irq, softIRQ time.Duration
+	var user, nice, system, idle, waiting, irq, softIRQ int64
 	must(fmt.Sscanf(string(must(os.ReadFile("/proc/stat"))), "cpu %d %d %d %d %d %d %d", &user, &nice, &system, &idle, &waiting, &irq, &softIRQ))
-	return (user + nice + system + irq + softIRQ) * tick
+	return time.Duration(user+nice+system+irq+softIRQ) * tick
 }
 
 // run measures a command with only the given environment. Its stdout goes to b.output().
