@@ -220,7 +220,6 @@ func (inv *Inventory) Decide(now time.Time) []*Subject {
 		return s.job == nil && !s.isOrphan()
 	})
 	for _, s := range subjects {
-		s.family.pods = newest(s.family.pods, comparePods, podRecord.version)
 		s.judge()
 	}
 	rank(subjects)

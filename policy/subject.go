@@ -164,8 +164,9 @@ func (s *Subject) verdict() verdict.Verdict {
 	return verdict.Resolve(s.job, s.pods(), s.options())
 }
 
-// judge keeps the few parts of the verdict that the decision needs.
+// judge counts each pod once, and keeps the few parts of the verdict that the decision needs.
 func (s *Subject) judge() {
+	s.family.pods = newest(s.family.pods, comparePods, podRecord.version)
 	v := s.verdict()
 	s.state, s.disputed, s.since, s.live = v.State, v.Disputed, v.Since.Unix(), v.Live
 }
