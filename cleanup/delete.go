@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -59,12 +58,7 @@ func (p *pass) recheckPods(ctx context.Context, subject *policy.Subject) error {
 	if recheck == nil {
 		return nil
 	}
-	err := kube.List(ctx, p.calls, recheck.Selector, p.client.CoreV1().Pods(namespace).List, func(page *corev1.PodList) {
-		for i := range page.Items {
-			recheck.AddPod(&page.Items[i])
-		}
-	})
-	if err != nil {
+	if err := kube.EachPod(ctx, p.calls, p.client, namespace, recheck.Selector, recheck.AddPod); err != nil {
 		return kube.Explain("list", "pods", namespace, err)
 	}
 	if !recheck.Doomed() {

@@ -44,7 +44,8 @@ type Clientset interface {
 	CoreV1() coreclient.CoreV1Interface
 }
 
-// EachJob is List for Jobs. With a Client, it holds only one of them at a time.
+// EachJob is List for Jobs. With a Client, it holds only one of them at a
+// time, so those before the break in a page come again when the page is retried.
 func EachJob(ctx context.Context, c *Caller, client Clientset, namespace, selector string, take func(*batchv1.Job)) error {
 	if own, ok := client.(*Client); ok {
 		return eachPage(ctx, c, selector, streamed(own.batch.RESTClient(), "jobs", "JobList", namespace, take))
