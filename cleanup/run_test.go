@@ -171,6 +171,21 @@ func TestAnOrphanWhoseJobTurnsUpStays(t *testing.T) {
 	expect.Same(t, "deletes", c.deletes(), nil)
 }
 
+func TestAStuckJobThatComesToLifeStays(t *testing.T) {
+	c, job := newCluster(t), f.Job("ns", "held", f.Started(daysAgo(9)))
+	c.add(job)
+	c.add(f.Pod(job, "a", f.Exited("main", 0, daysAgo(9)), f.Running("proxy", daysAgo(9))))
+	report := c.sweep(cleanup.Options{
+		Policy: policy.Policy{Defaults: policy.Settings{StuckAfter: new(policy.Age(0))}},
+		Confirm: func(context.Context, *cleanup.Report) bool {
+			c.add(f.Pod(job, "b", f.Running("main", daysAgo(0))))
+			return true
+		},
+	})
+	expect.Same(t, "fates", fates(report), map[string]string{"held": "changed"})
+	expect.Same(t, "deletes", c.deletes(), nil)
+}
+
 func TestAJobThatChangedIsNotArchivedOrDeleted(t *testing.T) {
 	c := newCluster(t)
 	job := c.succeeded("old", 9)

@@ -8,6 +8,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/jobsweep/jobsweep/internal/expect"
 	f "github.com/jobsweep/jobsweep/internal/fixture"
@@ -159,6 +160,17 @@ func TestWhichPodsAreOrphans(t *testing.T) {
 		"living": "not-finished", "gone-ownerless": "expired", "gone-dangling": "expired", "living-earlier": "expired", "gone-kept": "protected", "gone-young": "not-due",
 	})
 	expect.Same(t, "by an owner that is gone", len(in.reasons(parse("rules: [{name: r, match: {owners: [Job]}, orphanPodsAfter: 1d}]"))), 1)
+}
+
+func TestAJobOutsideTheSelectorLeavesNoOrphans(t *testing.T) {
+	for exists, want := range map[bool]int{true: 0, false: 1} {
+		inventory, other := policy.NewInventory(parse("defaults: {orphanPodsAfter: 1d}"), labels.Set{"team": "mine"}.AsSelector()), f.Job("ns", "other")
+		inventory.AddPod(f.Pod(other, "a", f.Ended(0, ago(2*day)), func(p *corev1.Pod) { p.Labels["team"] = "mine" }))
+		if exists {
+			inventory.AddJob(other)
+		}
+		expect.Same(t, fmt.Sprint("orphans, when the Job's existence is ", exists), len(inventory.Decide(now)), want)
+	}
 }
 
 func alsoOwned(p *corev1.Pod) {

@@ -50,6 +50,10 @@ func TestEveryJSONEscapeIsRead(t *testing.T) {
 	}
 }
 
+func TestQuotesInYAMLAreNotTakenForJSON(t *testing.T) {
+	expect.Same(t, "name", parse(`rules: [{name: 'a "\/" b', match: {}}]`).Rules[0].Name, `a "\/" b`)
+}
+
 // badFiles lack the header, so their first line is line 3.
 var badFiles = []struct {
 	body, want   string

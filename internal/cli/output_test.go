@@ -32,7 +32,7 @@ func TestGoldenOutput(t *testing.T) {
 			if *update {
 				expect.NoError(t, os.WriteFile(path, []byte(got), 0o600))
 			}
-			expect.Same(t, "stdout", got, string(expect.Must(os.ReadFile(path))))
+			expect.Same(t, "stdout", got, readText(path))
 			for row := range strings.Lines(got) {
 				if len(row) > 120+1 && strings.HasSuffix(name, ".txt") && name != "wide.txt" {
 					t.Errorf("over 120 columns: %s", row)
@@ -56,7 +56,7 @@ func TestExplainDoesNotGuess(t *testing.T) {
 }
 
 func TestAnUnreadableRecordSpoilsNoOther(t *testing.T) {
-	dump := strings.Replace(string(expect.Must(os.ReadFile("examples/cluster.yaml"))), "phase: Failed", "phase: [Failed]", 1)
+	dump := strings.Replace(readText("examples/cluster.yaml"), "phase: Failed", "phase: [Failed]", 1)
 	run := shell{t: t, stdin: dump}.run(3, "-f - -o json --now 2026-03-31")
 	expect.Contains(t, run.err, "stdin:", "item 2", "Pod retried-x7k2p")
 	expect.Same(t, "its Job", run.reasons()["retried"], "unread")

@@ -3,6 +3,7 @@ package kube
 import (
 	"bytes"
 	"encoding/json"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -71,5 +72,20 @@ func TestAnotherAnswerIsNoEmptyList(t *testing.T) {
 	} {
 		_, _, err := readJobs([]byte(answer))
 		expect.Error(t, err, "JobList")
+	}
+}
+
+func TestAMalformedPageGivesNoItems(t *testing.T) {
+	for answer, want := range map[string]string{
+		`{"kind": "PodList", "items": []}`:            "not a JobList",
+		`{"kind": "JobList", "items": {}}`:            "malformed JSON",
+		`{"kind": "JobList", "items": [{"spec": 3}]}`: "cannot unmarshal",
+		"k8s\x00\x10\x00":                             "malformed protobuf", // a number in place of the list
+		"k8s\x00\x12\x05\x12\x81\x80\x80\x20":         "malformed protobuf", // an item of a byte more than 64 MiB
+		"k8s\x00\x12\x03\x12\x01\x0a":                 "unexpected EOF",     // an item that ends inside a field
+	} {
+		jobs, _, err := readJobs([]byte(answer))
+		expect.Error(t, err, want)
+		expect.Same(t, "items of "+strconv.Quote(answer), len(jobs), 0)
 	}
 }
