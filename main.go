@@ -11,7 +11,7 @@ import (
 
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // OIDC, and advice for the providers that are gone
 
-	"github.com/jobsweep/jobsweep/internal/cli"
+	"github.com/jobsweep/jobsweep/cli"
 )
 
 // version is set at build time, with -ldflags "-X main.version=...".

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/jobsweep/jobsweep/internal/kube"
+	"github.com/jobsweep/jobsweep/cleanup/internal/kube"
 	"github.com/jobsweep/jobsweep/policy"
 )
 

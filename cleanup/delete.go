@@ -8,7 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/jobsweep/jobsweep/internal/kube"
+	"github.com/jobsweep/jobsweep/cleanup/internal/kube"
 	"github.com/jobsweep/jobsweep/policy"
 )
 

@@ -8,7 +8,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/jobsweep/jobsweep/internal/dump"
+	"github.com/jobsweep/jobsweep/cleanup/internal/dump"
 	"github.com/jobsweep/jobsweep/internal/text"
 	"github.com/jobsweep/jobsweep/policy"
 )
@@ -25,7 +25,7 @@ type dumpSink struct {
 
 func newDumpSink(options *Options, report *Report) *dumpSink {
 	return &dumpSink{
-		Options: options, report: report, inventory: policy.NewInventory(options.Policy, options.Selector),
+		Options: options, report: report, inventory: options.newInventory(),
 		occupied: map[string]bool{}, namespaces: map[string]bool{},
 	}
 }

@@ -8,9 +8,8 @@ import (
 	"os"
 	"time"
 
-	"github.com/jobsweep/jobsweep/internal/archive"
-	"github.com/jobsweep/jobsweep/internal/dump"
-	"github.com/jobsweep/jobsweep/internal/store"
+	"github.com/jobsweep/jobsweep/cleanup/internal/archive"
+	"github.com/jobsweep/jobsweep/cleanup/internal/dump"
 	"github.com/jobsweep/jobsweep/internal/text"
 )
 
@@ -31,8 +30,7 @@ type fileReader struct {
 }
 
 // ReadFiles plans a pass over dumps, as a dry run of Run would over their
-// cluster, and lists what archives hold. It returns as Run does. If an archive
-// was read, Close the Report.
+// cluster, and lists what archives hold. It returns as Run does.
 func ReadFiles(ctx context.Context, files Files, options Options) (*Report, error) {
 	options.Delete = false
 	report := newReport(&options, time.Now())
@@ -56,7 +54,7 @@ func ReadFiles(ctx context.Context, files Files, options Options) (*Report, erro
 		failure = nil
 	}
 	r.warnOfGaps()
-	report.decide(r.inventory)
+	report.describe(newPlan(r.inventory, report.Now))
 	return report.close(ctx, failure)
 }
 
@@ -102,23 +100,15 @@ func (r *fileReader) readFolder(ctx context.Context, folder string) error {
 }
 
 func (r *fileReader) readArchive(ctx context.Context, location string) error {
-	files, err := store.Open(ctx, location, r.Archive.Endpoint)
+	from := r.Archive
+	from.Location = location
+	contents, err := ReadArchive(ctx, from, ArchiveQuery{
+		Name: r.ArchivedName, Namespaces: r.Namespaces, ExcludeNamespaces: r.ExcludeNamespaces, Selector: r.Selector,
+	})
 	if err != nil {
-		return fmt.Errorf("%s: %w", location, err)
+		return err
 	}
-	r.report.stores = append(r.report.stores, files)
-	contents, err := archive.List(ctx, files, r.ArchivedName)
-	if err != nil {
-		return fmt.Errorf("%s: %w", location, err)
-	}
-	for _, saved := range contents.Entries {
-		wanted, err := r.wantsArchived(ctx, saved)
-		if err != nil {
-			contents.Damaged = append(contents.Damaged, err)
-		} else if wanted {
-			r.report.archived = append(r.report.archived, saved)
-		}
-	}
+	r.report.archived = append(r.report.archived, contents.Entries...)
 	for _, err := range contents.Damaged {
 		r.report.problem("", "", fmt.Errorf("%s: %w", location, err))
 	}
@@ -127,22 +117,4 @@ func (r *fileReader) readArchive(ctx context.Context, location string) error {
 			location, text.Count(n, "incomplete folder"), text.Some(contents.Incomplete, 5)))
 	}
 	return nil
-}
-
-func (r *fileReader) wantsArchived(ctx context.Context, saved *archive.Saved) (bool, error) {
-	if covered := r.covers(saved.Decision.Namespace); !covered || r.Selector.Empty() {
-		return covered, nil
-	}
-	set, err := saved.Labels(ctx)
-	return err == nil && r.Selector.Matches(set), err
-}
-
-// Close releases the archives that ReadFiles opened. The Report's Items stay readable, but not its Stories.
-func (r *Report) Close() error {
-	var errs []error
-	for _, s := range r.stores {
-		errs = append(errs, s.Close())
-	}
-	r.stores = nil
-	return errors.Join(errs...)
 }

@@ -9,8 +9,10 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/jobsweep/jobsweep/cleanup/internal/store"
 	"github.com/jobsweep/jobsweep/internal/glob"
 	"github.com/jobsweep/jobsweep/policy"
 )
@@ -21,6 +23,7 @@ const (
 	DefaultConcurrency    = 16
 	DefaultRequestTimeout = 15 * time.Second
 	DefaultLogLimit       = 64 << 20
+	DefaultWatchStreams   = 200
 )
 
 // Options describe a pass. The zero Options are a dry run of all namespaces with the built-in policy.
@@ -46,6 +49,14 @@ type Options struct {
 	Timeout time.Duration
 
 	Archive ArchiveOptions
+	// Events makes a real run write an Event for each Job that it deletes, and a Recorder for each that fails.
+	Events bool
+	// Interval is the time between passes, if that is known, and Watched says that a Recorder
+	// runs beside them. They decide only which Jobs a pass warns may vanish unsaved.
+	Interval time.Duration
+	Watched  bool
+	// SummaryBy adds groups to the Summary: "namespace", "owner" or "label:KEY".
+	SummaryBy string
 
 	// Confirm, if set, is shown the plan of a real run that has something to delete, and may refuse it.
 	Confirm func(context.Context, *Report) bool
@@ -55,7 +66,7 @@ type Options struct {
 	Log *slog.Logger
 }
 
-// ArchiveOptions say where a real run saves each object before it deletes it.
+// ArchiveOptions say where a real run saves Jobs, and when.
 type ArchiveOptions struct {
 	// Location is a directory or s3://BUCKET/PREFIX; "" saves nothing.
 	Location string
@@ -63,6 +74,38 @@ type ArchiveOptions struct {
 	Endpoint string
 	// LogLimit is how many bytes are kept from the end of each log.
 	LogLimit int64
+	// Addressing is "path" or "virtual", for where an S3 request names the bucket. By default it is "path" with an Endpoint.
+	Addressing string
+	// When is ArchiveDue unless it is set.
+	When ArchiveWhen
+	// Keep, if set, is the age at which an entry whose Job is gone is removed. Only a directory can have it.
+	Keep time.Duration
+}
+
+// ArchiveWhen says which Jobs a pass saves.
+type ArchiveWhen string
+
+// A pass saves the Jobs that it is about to delete, or all that have finished too.
+const (
+	ArchiveDue      ArchiveWhen = "due"
+	ArchiveFinished ArchiveWhen = "finished"
+)
+
+// Validate refuses a field that is set and malformed, or that contradicts another.
+func (o ArchiveOptions) Validate() error {
+	switch {
+	case o.When != "" && o.When != ArchiveDue && o.When != ArchiveFinished:
+		return errors.New("write due or finished")
+	case o.Keep < 0 || o.LogLimit < 0:
+		return errors.New("the archive's limits cannot be negative")
+	case o.Keep > 0 && store.IsS3(o.Location):
+		return errors.New("--archive-keep works only on a directory: on S3, give the prefix a lifecycle rule that expires its objects")
+	}
+	return o.place().Check()
+}
+
+func (o ArchiveOptions) place() store.Place {
+	return store.Place{Location: o.Location, Endpoint: o.Endpoint, Addressing: o.Addressing}
 }
 
 // Progress says how far a pass has come.
@@ -75,7 +118,7 @@ func (o *Options) prepare() error {
 	switch {
 	case o.Delete && !o.Now.IsZero():
 		return errors.New("a run that deletes must use the real clock")
-	case o.Concurrency < 0 || o.RequestTimeout < 0 || o.Timeout < 0 || o.Archive.LogLimit < 0 || o.QPS != nil && !(*o.QPS >= 0):
+	case o.Concurrency < 0 || o.RequestTimeout < 0 || o.Timeout < 0 || o.QPS != nil && !(*o.QPS >= 0):
 		return errors.New("limits and time-outs cannot be negative")
 	case slices.Contains(o.Namespaces, ""):
 		return errors.New("a namespace's name cannot be empty")
@@ -96,6 +139,9 @@ func (o *Options) prepare() error {
 	if o.Progress == nil {
 		o.Progress = func(Progress) {}
 	}
+	if err := o.Archive.Validate(); err != nil {
+		return fmt.Errorf("archive: %w", err)
+	}
 	return o.Policy.Validate()
 }
 
@@ -109,6 +155,14 @@ func (o *Options) qps() float64 {
 // covers reports whether a namespace is part of the pass.
 func (o *Options) covers(namespace string) bool {
 	return (len(o.Namespaces) == 0 || slices.Contains(o.Namespaces, namespace)) && !glob.Any(o.ExcludeNamespaces, namespace)
+}
+
+// scopes are the namespaces to list, or else metav1.NamespaceAll alone.
+func (o *Options) scopes() []string {
+	if len(o.Namespaces) == 0 {
+		return []string{metav1.NamespaceAll}
+	}
+	return slices.DeleteFunc(slices.Clone(o.Namespaces), func(name string) bool { return !o.covers(name) })
 }
 
 // errTimeout is the cause of a pass that ran out of time.

@@ -12,7 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/jobsweep/jobsweep/internal/kube"
+	"github.com/jobsweep/jobsweep/cleanup/internal/kube"
 	"github.com/jobsweep/jobsweep/internal/text"
 	"github.com/jobsweep/jobsweep/policy"
 )
@@ -35,13 +35,9 @@ func newReader(p *pass, inventory *policy.Inventory) *reader {
 
 // read returns an error if nothing could be read, or if the pass was stopped.
 func (r *reader) read(ctx context.Context) error {
-	scopes := []string{metav1.NamespaceAll}
-	if len(r.Namespaces) > 0 {
-		scopes = slices.DeleteFunc(slices.Clone(r.Namespaces), func(name string) bool { return !r.covers(name) })
-	}
 	var readable []string
 	var failure error
-	for _, scope := range scopes {
+	for _, scope := range r.scopes() {
 		if err := r.listJobs(ctx, scope); err != nil {
 			failure = r.unread(ctx, scope, "its namespace's Jobs", kube.Explain("list", "jobs", scope, err))
 			continue

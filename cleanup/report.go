@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"iter"
 	"log/slog"
 	"slices"
@@ -12,7 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/jobsweep/jobsweep/internal/archive"
 	"github.com/jobsweep/jobsweep/internal/text"
 	"github.com/jobsweep/jobsweep/policy"
 	"github.com/jobsweep/jobsweep/policy/verdict"
@@ -28,10 +26,11 @@ const (
 	Changed      Result = "changed" // it changed after it was judged, and so was kept
 	Errored      Result = "error"
 	NotAttempted Result = "not-attempted"
+	Unknown      Result = "unknown" // the delete was sent, and its answer was lost
 )
 
 // Results lists every Result.
-func Results() []Result { return []Result{Deleted, Gone, Changed, Errored, NotAttempted} }
+func Results() []Result { return []Result{Deleted, Gone, Changed, Errored, NotAttempted, Unknown} }
 
 // Item is the report on one Job or orphan pod.
 type Item struct {
@@ -39,6 +38,8 @@ type Item struct {
 	Result Result `json:"result,omitempty"`
 	// ArchivedAt is set on an Item that was read from an archive. Its Decision is the one made then.
 	ArchivedAt time.Time `json:"archivedAt,omitzero"`
+	// DeletedUnfinished is set on an archived Job that was deleted before it finished.
+	DeletedUnfinished bool `json:"deletedUnfinished,omitempty"`
 }
 
 // Problem is an error that did not stop the pass, or the one that did.
@@ -65,12 +66,15 @@ type Report struct {
 	Interrupted bool
 	Errors      []Problem
 	Warnings    []policy.Warning
+	// Saved counts the Jobs and orphan pods that the pass wrote to the archive, and LogsLost the
+	// logs that those it deleted no longer had. Expired counts the entries that it removed.
+	Saved, LogsLost, Expired int
 
 	mu       sync.Mutex // guards Errors, Warnings and results during the sweep
 	subjects []*policy.Subject
 	results  map[*policy.Subject]Result
-	archived []*archive.Saved
-	stores   []io.Closer
+	archived []*ArchiveEntry
+	options  *Options
 }
 
 func newReport(options *Options, start time.Time) *Report {
@@ -78,14 +82,21 @@ func newReport(options *Options, start time.Time) *Report {
 		DryRun:   !options.Delete,
 		Now:      cmp.Or(options.Now, start.Truncate(time.Second)).UTC(),
 		Warnings: options.Policy.Lint(),
+		options:  options,
 		results:  map[*policy.Subject]Result{},
 	}
 }
 
-func (r *Report) decide(inventory *policy.Inventory) {
-	r.subjects = inventory.Decide(r.Now)
-	r.Warnings = append(r.Warnings, inventory.Warnings()...)
+// describe makes the Report tell of a plan.
+func (r *Report) describe(p plan) {
+	r.Now, r.subjects = p.now, p.subjects
+	r.Warnings = append(r.Warnings, p.inventory.Warnings()...)
 }
+
+// Close does nothing.
+//
+// Deprecated: A Report holds nothing open.
+func (r *Report) Close() error { return nil }
 
 func (r *Report) problem(namespace, name string, err error) {
 	r.mu.Lock()
@@ -136,7 +147,7 @@ func (r *Report) Items() iter.Seq[Item] {
 			}
 		}
 		for _, saved := range r.archived {
-			if !yield(archivedItem(saved)) {
+			if !yield(saved.Item) {
 				return
 			}
 		}
@@ -149,10 +160,6 @@ func (r *Report) item(s *policy.Subject) Item {
 		item.Result = cmp.Or(r.results[s], NotAttempted)
 	}
 	return item
-}
-
-func archivedItem(saved *archive.Saved) Item {
-	return Item{Decision: saved.Decision, ArchivedAt: saved.ArchivedAt}
 }
 
 // Summary counts the Items.

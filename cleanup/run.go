@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/jobsweep/jobsweep/internal/kube"
+	"github.com/jobsweep/jobsweep/cleanup/internal/kube"
 	"github.com/jobsweep/jobsweep/policy"
 )
 
@@ -53,10 +53,10 @@ func Run(ctx context.Context, client Client, options Options) (*Report, error) {
 	defer cancel()
 	p := &pass{Options: options, client: client, calls: kube.NewCaller(options.qps(), options.RequestTimeout), report: report}
 
-	inventory := policy.NewInventory(p.Policy, p.Selector)
+	inventory := p.newInventory()
 	err := newReader(p, inventory).read(ctx)
 	p.checkClock()
-	report.decide(inventory)
+	report.describe(newPlan(inventory, report.Now))
 	if err == nil && p.Delete {
 		err = p.sweep(ctx)
 	}

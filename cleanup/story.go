@@ -24,14 +24,14 @@ func (r *Report) Stories(ctx context.Context, name string) ([]Story, error) {
 		}
 	}
 	for _, saved := range r.archived {
-		if saved.Decision.Name != name {
+		if saved.Name != name {
 			continue
 		}
-		timeline, err := saved.Timeline(ctx)
+		story, err := saved.Story(ctx)
 		if err != nil {
 			return nil, err
 		}
-		stories = append(stories, Story{archivedItem(saved), orEmpty(timeline), []policy.Warning{}})
+		stories = append(stories, story)
 	}
 	return stories, nil
 }

@@ -14,7 +14,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/jobsweep/jobsweep/internal/store"
+	"github.com/jobsweep/jobsweep/cleanup/internal/store"
 	"github.com/jobsweep/jobsweep/policy"
 )
 
@@ -141,8 +141,8 @@ func (d *draft) accountFor(ctx context.Context, gone []string) error {
 		listed[d.key(pod.File)] = true
 	}
 	var earlier []string
-	if err := d.store.Walk(ctx, d.key(podsFolder), func(key string) {
-		if path.Base(key) == podFile && !listed[key] {
+	if err := d.store.Walk(ctx, d.key(podsFolder), 0, func(file store.File) {
+		if key := file.Key; path.Base(key) == podFile && !listed[key] {
 			earlier = append(earlier, key)
 		}
 	}); err != nil {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,10 +8,7 @@ import (
 	"net/http"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/jobsweep/jobsweep/cleanup"
-	"github.com/jobsweep/jobsweep/internal/kube"
 	"github.com/jobsweep/jobsweep/internal/text"
 )
 
@@ -74,31 +70,19 @@ func (r *runner) waitUntil(ctx context.Context, next time.Time, h *health) {
 			}
 			cancel()
 		}
-		_ = kube.Sleep(ctx, min(time.Until(next), nap)) // the loop checks ctx
+		select {
+		case <-time.After(min(time.Until(next), nap)):
+		case <-ctx.Done():
+		}
 	}
 }
 
 // probe asks for one Job, to learn whether a pass could run at all.
-func (r *runner) probe(ctx context.Context) (err error) {
+func (r *runner) probe(ctx context.Context) error {
 	if r.cluster == nil {
 		return nil
 	}
-	scopes := r.options.Namespaces
-	if len(scopes) == 0 {
-		scopes = []string{metav1.NamespaceAll}
-	}
-	calls := kube.NewCaller(0, cmp.Or(r.RequestTimeout.value, cleanup.DefaultRequestTimeout))
-	for _, scope := range scopes {
-		err = calls.Do(ctx, func(ctx context.Context) error {
-			_, err := r.cluster.client.BatchV1().Jobs(scope).List(ctx, metav1.ListOptions{Limit: 1})
-			return err
-		})
-		if err == nil {
-			return nil
-		}
-		err = kube.Explain("list", "jobs", scope, err)
-	}
-	return err
+	return cleanup.CheckAccess(ctx, r.cluster.client, r.options)
 }
 
 func (r *runner) serve(ctx context.Context, h *health) (stop func(), err error) {

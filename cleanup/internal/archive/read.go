@@ -19,7 +19,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/jobsweep/jobsweep/internal/store"
+	"github.com/jobsweep/jobsweep/cleanup/internal/store"
 	"github.com/jobsweep/jobsweep/internal/text"
 	"github.com/jobsweep/jobsweep/policy"
 	"github.com/jobsweep/jobsweep/policy/verdict"
@@ -50,7 +50,6 @@ type Saved struct {
 	Entry
 	// Folder is where it is, within the archive.
 	Folder string
-	store  store.Store
 }
 
 // Contents are what an archive holds.
@@ -65,7 +64,8 @@ type Contents struct {
 // List reads the entries of an archive, or only those with one name if that is not "".
 func List(ctx context.Context, s store.Store, name string) (*Contents, error) {
 	whole, isArchive := map[string]bool{}, false
-	err := s.Walk(ctx, "", func(key string) {
+	err := s.Walk(ctx, "", 0, func(found store.File) {
+		key := found.Key
 		folder, file := folderOf(key)
 		isArchive = isArchive || key == markerFile || file != ""
 		if parts := strings.Split(folder, "/"); file != "" && (name == "" || len(parts) < 2 || parts[len(parts)-2] == segment(name)) {
@@ -143,14 +143,14 @@ func readEntry(ctx context.Context, s store.Store, folder string) (*Saved, error
 	for i, f := range d.Findings {
 		d.Findings[i] = verdict.Finding{Code: verdict.Code(text.Clean(string(f.Code))), Message: text.Clean(f.Message)}
 	}
-	return &Saved{Entry: *entry, Folder: folder, store: s}, nil
+	return &Saved{Entry: *entry, Folder: folder}, nil
 }
 
 // Timeline tells the entry's story from its saved objects.
-func (s *Saved) Timeline(ctx context.Context) ([]verdict.Event, error) {
+func (s *Saved) Timeline(ctx context.Context, files store.Store) ([]verdict.Event, error) {
 	var job *verdict.Job
 	if s.Decision.Kind == policy.KindJob {
-		object, err := getJSON[batchv1.Job](ctx, s.store, path.Join(s.Folder, jobFile))
+		object, err := s.Job(ctx, files)
 		if err != nil {
 			return nil, err
 		}
@@ -161,7 +161,7 @@ func (s *Saved) Timeline(ctx context.Context) ([]verdict.Event, error) {
 		if pod.File == "" {
 			continue
 		}
-		object, err := getJSON[corev1.Pod](ctx, s.store, path.Join(s.Folder, pod.File))
+		object, err := getJSON[corev1.Pod](ctx, files, path.Join(s.Folder, pod.File))
 		if err != nil {
 			return nil, err
 		}
@@ -171,9 +171,9 @@ func (s *Saved) Timeline(ctx context.Context) ([]verdict.Event, error) {
 }
 
 // CopyLog writes a saved log, uncompressed.
-func (s *Saved) CopyLog(ctx context.Context, to io.Writer, log Log) error {
+func (s *Saved) CopyLog(ctx context.Context, files store.Store, to io.Writer, log Log) error {
 	key := path.Join(s.Folder, log.File)
-	file, err := s.store.Get(ctx, key)
+	file, err := files.Get(ctx, key)
 	if err != nil {
 		return err
 	}
@@ -189,14 +189,19 @@ func (s *Saved) CopyLog(ctx context.Context, to io.Writer, log Log) error {
 }
 
 // Labels are those of the saved Job, or orphan pod.
-func (s *Saved) Labels(ctx context.Context) (labels.Set, error) {
+func (s *Saved) Labels(ctx context.Context, files store.Store) (labels.Set, error) {
 	file := jobFile
 	if s.Decision.Kind == policy.KindPod {
 		file = path.Join(podFolder(s.Decision.Name), podFile)
 	}
-	object, err := getJSON[metav1.PartialObjectMetadata](ctx, s.store, path.Join(s.Folder, file))
+	object, err := getJSON[metav1.PartialObjectMetadata](ctx, files, path.Join(s.Folder, file))
 	if err != nil {
 		return nil, err
 	}
 	return object.Labels, nil
+}
+
+// Job reads the saved Job.
+func (s *Saved) Job(ctx context.Context, files store.Store) (*batchv1.Job, error) {
+	return getJSON[batchv1.Job](ctx, files, path.Join(s.Folder, jobFile))
 }

@@ -98,19 +98,39 @@ func syncFolder(folder *os.File, err error) error {
 
 func (d directory) Get(_ context.Context, key string) (io.ReadCloser, error) { return d.root.Open(key) }
 
-func (d directory) Walk(ctx context.Context, folder string, visit func(string)) error {
+// lostAndFound lies at the top of a volume, and only root may read it.
+const lostAndFound = "lost+found"
+
+func (d directory) Walk(ctx context.Context, folder string, depth int, visit func(File)) error {
 	return fs.WalkDir(d.root.FS(), cmp.Or(folder, "."), func(key string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() && !strings.HasPrefix(entry.Name(), partialPrefix) {
+			var info fs.FileInfo
+			if info, err = entry.Info(); err == nil {
+				visit(File{Key: key, Size: info.Size(), Modified: info.ModTime()})
+			}
+		}
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
 		case err != nil:
 			return err
-		case key == "lost+found": // on a volume's top level, and only root may read it
+		case key == lostAndFound || entry.IsDir() && key != "." && strings.Count(key, "/")+1 == depth:
 			return fs.SkipDir
-		case entry.Type().IsRegular() && !strings.HasPrefix(entry.Name(), partialPrefix):
-			visit(key)
 		}
 		return ctx.Err()
 	})
+}
+
+func (d directory) Folders(_ context.Context, folder string) (names []string, err error) {
+	entries, err := fs.ReadDir(d.root.FS(), cmp.Or(folder, "."))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, entry := range entries {
+		if entry.IsDir() && entry.Name() != lostAndFound {
+			names = append(names, entry.Name())
+		}
+	}
+	return names, err
 }
 
 func (d directory) Close() error { return d.root.Close() }

@@ -13,8 +13,6 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/jobsweep/jobsweep/cleanup"
-	"github.com/jobsweep/jobsweep/internal/archive"
-	"github.com/jobsweep/jobsweep/internal/store"
 	"github.com/jobsweep/jobsweep/internal/text"
 	"github.com/jobsweep/jobsweep/policy"
 	"github.com/jobsweep/jobsweep/policy/verdict"
@@ -52,25 +50,19 @@ func (a *app) logs(ctx context.Context, name string, choice logChoice) error {
 		return usagef("logs reads one archive: give -f DIRECTORY or -f s3://BUCKET/PREFIX; for a Job that still exists, use kubectl logs")
 	}
 	location := a.Filename.value[0]
-	files, err := store.Open(ctx, location, a.ArchiveEndpoint.value)
+	contents, err := cleanup.ReadArchive(ctx, cleanup.ArchiveOptions{Location: location, Endpoint: a.ArchiveEndpoint.value},
+		cleanup.ArchiveQuery{Name: name, Namespaces: a.Namespace.value})
 	if err != nil {
-		return fmt.Errorf("cannot open the archive: %w", err)
-	}
-	defer files.Close()
-	contents, err := archive.List(ctx, files, name)
-	if err != nil {
-		return fmt.Errorf("%s: %w", location, err)
+		return err
 	}
 	for _, damage := range contents.Damaged {
 		a.tellError(cleanup.Problem{Message: damage.Error()})
 	}
-	entries := slices.DeleteFunc(contents.Entries, func(s *archive.Saved) bool {
-		return a.Namespace.given && !slices.Contains(a.Namespace.value, s.Decision.Namespace)
-	})
+	entries := contents.Entries
 	if len(entries) == 0 {
 		return fmt.Errorf("%s has no whole entry named %q; jobsweep -f %[1]s lists what it has", location, name)
 	}
-	saved, err := pickNamesake(a, entries, func(s *archive.Saved) policy.Decision { return s.Decision })
+	saved, err := pickNamesake(a, entries, func(s *cleanup.ArchiveEntry) policy.Decision { return s.Decision })
 	if err == nil {
 		err = a.printLog(ctx, saved, choice)
 	}
@@ -80,7 +72,7 @@ func (a *app) logs(ctx context.Context, name string, choice logChoice) error {
 	return err
 }
 
-func (a *app) printLog(ctx context.Context, saved *archive.Saved, choice logChoice) error {
+func (a *app) printLog(ctx context.Context, saved *cleanup.ArchiveEntry, choice logChoice) error {
 	pod, log, err := choice.find(saved)
 	if err != nil {
 		return err
@@ -89,7 +81,7 @@ func (a *app) printLog(ctx context.Context, saved *archive.Saved, choice logChoi
 	if len(saved.Pods) > 1 && choice.pod == "" || len(pod.Logs) > 1 && choice.container == "" {
 		note("Showing container %s of pod %s; -c and --pod choose another.", log.Container, pod.Name)
 	}
-	if slices.ContainsFunc(saved.Decision.Findings, func(f verdict.Finding) bool { return f.Code == "successful-pod-gone" }) {
+	if slices.ContainsFunc(saved.Findings, func(f verdict.Finding) bool { return f.Code == "successful-pod-gone" }) {
 		note("The Job succeeded, but its successful pod was already gone: this is an earlier try.")
 	}
 	if log.CutBytes > 0 {
@@ -109,14 +101,14 @@ func withoutControls(terminal io.Writer) io.WriteCloser {
 	})))
 }
 
-func (c logChoice) find(saved *archive.Saved) (*archive.Pod, *archive.Log, error) {
+func (c logChoice) find(saved *cleanup.ArchiveEntry) (*cleanup.ArchivedPod, *cleanup.ArchivedLog, error) {
 	if len(saved.Pods) == 0 {
-		return nil, nil, fmt.Errorf("%s had no pods left when it was archived, so there are no logs", saved.Decision.Name)
+		return nil, nil, fmt.Errorf("%s had no pods left when it was archived, so there are no logs", saved.Name)
 	}
 	var names []string
 	for i := range saved.Pods {
-		if pod := &saved.Pods[i]; pod.Name == cmp.Or(c.pod, saved.DecidingPod, saved.Pods[len(saved.Pods)-1].Name) {
-			log, err := c.findIn(pod, saved.DecidingContainer)
+		if pod := &saved.Pods[i]; pod.Name == cmp.Or(c.pod, saved.Pod, saved.Pods[len(saved.Pods)-1].Name) {
+			log, err := c.findIn(pod, saved.Container)
 			return pod, log, err
 		}
 		names = append(names, saved.Pods[i].Name)
@@ -124,7 +116,7 @@ func (c logChoice) find(saved *archive.Saved) (*archive.Pod, *archive.Log, error
 	return nil, nil, fmt.Errorf("no pod %q was saved; there are %s", c.pod, text.Some(names, 20))
 }
 
-func (c logChoice) findIn(pod *archive.Pod, deciding string) (*archive.Log, error) {
+func (c logChoice) findIn(pod *cleanup.ArchivedPod, deciding string) (*cleanup.ArchivedLog, error) {
 	if len(pod.Logs) == 0 {
 		return nil, fmt.Errorf("pod %s has no logs: %s", pod.Name, pod.Missing)
 	}

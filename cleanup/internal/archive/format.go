@@ -15,7 +15,7 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/jobsweep/jobsweep/internal/store"
+	"github.com/jobsweep/jobsweep/cleanup/internal/store"
 	"github.com/jobsweep/jobsweep/policy"
 )
 
@@ -76,12 +76,21 @@ type Pod struct {
 // Log is the log of one run of one container. It has a File, or says why it is Missing.
 type Log struct {
 	Container string `json:"container"`
-	Previous  bool   `json:"previous,omitempty"`
-	File      string `json:"file,omitempty"`
-	Bytes     int64  `json:"bytes"`
+	// Previous is set on every run but the container's last. Those are listed newest first.
+	Previous bool `json:"previous,omitempty"`
+	// RestartCount is how often the container had restarted before this run.
+	RestartCount int32  `json:"restartCount,omitempty"`
+	File         string `json:"file,omitempty"`
+	Bytes        int64  `json:"bytes"`
 	// CutBytes is how much was dropped from the start, for the size limit.
-	CutBytes int64  `json:"cutBytes,omitempty"`
-	Missing  string `json:"missing,omitempty"`
+	CutBytes int64 `json:"cutBytes,omitempty"`
+	// MayLackStart, MayLackMiddle and MayLackEnd each say why the File may lack that part of the log.
+	MayLackStart  string `json:"mayLackStart,omitempty"`
+	MayLackMiddle string `json:"mayLackMiddle,omitempty"`
+	MayLackEnd    string `json:"mayLackEnd,omitempty"`
+	Missing       string `json:"missing,omitempty"`
+	// Pending is set while the rest of the log may yet be saved.
+	Pending bool `json:"pending,omitempty"`
 }
 
 // sizeComment goes into a log's gzip header, so that its sizes outlive a crash before entry.json.

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/jobsweep/jobsweep/cleanup"
-	"github.com/jobsweep/jobsweep/internal/render"
+	"github.com/jobsweep/jobsweep/cli/internal/render"
 	"github.com/jobsweep/jobsweep/internal/text"
 	"github.com/jobsweep/jobsweep/policy"
 )
@@ -39,7 +39,6 @@ func (a *app) explain(ctx context.Context, args []string) error {
 	name := bareName(args[0])
 	r.files.ArchivedName = name
 	report, fatal := r.run(ctx)
-	defer report.Close() //nolint:staticcheck // there is a report even with an error
 	a.tellWarnings(slices.DeleteFunc(report.Warnings, func(w policy.Warning) bool { return w.Code == "history-limit" || w.Code == "own-ttl" }))
 	a.tellErrors(report.Errors)
 	if fatal != nil || report.Interrupted {

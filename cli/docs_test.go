@@ -28,7 +28,7 @@ func captures(t *testing.T, pattern, text string) (found []string) {
 
 func productSource(t *testing.T) string {
 	var all strings.Builder
-	for _, folder := range []string{"cleanup", "policy", "internal"} {
+	for _, folder := range []string{"cli", "cleanup", "policy", "internal"} {
 		expect.NoError(t, filepath.WalkDir(folder, func(path string, _ fs.DirEntry, err error) error {
 			if strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") {
 				all.WriteString(readText(path))

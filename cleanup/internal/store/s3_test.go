@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/jobsweep/jobsweep/cleanup/internal/store"
 	"github.com/jobsweep/jobsweep/internal/expect"
-	"github.com/jobsweep/jobsweep/internal/store"
 )
 
 // One loopback server stands in for both STS and S3. The e2e tests use a real S3 server.
@@ -39,7 +39,7 @@ func TestWebIdentity(t *testing.T) {
 		t.Setenv(name, value)
 	}
 	// No region is set, as with a store that has none.
-	s := expect.Must(store.Open(t.Context(), "s3://bucket/prefix/", server.URL))
+	s := expect.Must(store.Open(t.Context(), store.Place{Location: "s3://bucket/prefix/", Endpoint: server.URL}))
 	expect.NoError(t, s.Put(t.Context(), "key", strings.NewReader("content")))
 	expect.Contains(t, <-requests, "POST / projected-token")
 	expect.Contains(t, <-requests, "PUT /bucket/prefix/key", "Credential=borrowed/")

@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/jobsweep/jobsweep/cleanup"
-	"github.com/jobsweep/jobsweep/internal/cli"
+	"github.com/jobsweep/jobsweep/cli"
 	"github.com/jobsweep/jobsweep/internal/expect"
 )
 
@@ -24,7 +24,7 @@ const example = " -f examples/cluster.yaml --now 2026-03-03T12:00:00Z"
 
 // TestMain runs the tests from the top of the repository, and away from the user's own cluster and settings.
 func TestMain(m *testing.M) {
-	if err := os.Chdir("../.."); err != nil {
+	if err := os.Chdir(".."); err != nil {
 		panic(err)
 	}
 	os.Clearenv()

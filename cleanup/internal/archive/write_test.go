@@ -13,10 +13,10 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/jobsweep/jobsweep/internal/archive"
+	"github.com/jobsweep/jobsweep/cleanup/internal/archive"
+	"github.com/jobsweep/jobsweep/cleanup/internal/store"
 	"github.com/jobsweep/jobsweep/internal/expect"
 	f "github.com/jobsweep/jobsweep/internal/fixture"
-	"github.com/jobsweep/jobsweep/internal/store"
 	"github.com/jobsweep/jobsweep/policy"
 )
 
@@ -59,7 +59,7 @@ func (c *cluster) save(t *testing.T, s store.Store) error {
 }
 
 func open(t *testing.T, folder string) store.Store {
-	s := expect.Must(store.Create(t.Context(), folder, ""))
+	s := expect.Must(store.Create(t.Context(), store.Place{Location: folder}))
 	t.Cleanup(func() { expect.NoError(t, s.Close()) })
 	return s
 }
@@ -67,7 +67,7 @@ func open(t *testing.T, folder string) store.Store {
 func savedLog(t *testing.T, s store.Store, name string) string {
 	var log strings.Builder
 	saved := expect.Must(archive.List(t.Context(), s, name)).Entries[0]
-	expect.NoError(t, saved.CopyLog(t.Context(), &log, saved.Pods[0].Logs[0]))
+	expect.NoError(t, saved.CopyLog(t.Context(), s, &log, saved.Pods[0].Logs[0]))
 	expect.Same(t, "the recorded size", saved.Pods[0].Logs[0].Bytes, int64(log.Len()))
 	return log.String()
 }

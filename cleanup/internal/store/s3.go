@@ -10,6 +10,7 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
+	"path"
 	"strings"
 	"time"
 
@@ -33,7 +34,7 @@ type bucket struct {
 	name, prefix string
 }
 
-func openS3(ctx context.Context, location, endpoint string) (Store, error) {
+func openS3(ctx context.Context, place Place) (Store, error) {
 	httpClient := awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) { t.ResponseHeaderTimeout = answerTimeout })
 	settings, err := config.LoadDefaultConfig(ctx, config.WithHTTPClient(httpClient), config.WithLogger(logging.Nop{}))
 	if err != nil {
@@ -41,15 +42,15 @@ func openS3(ctx context.Context, location, endpoint string) (Store, error) {
 	}
 	settings.Region = cmp.Or(settings.Region, "us-east-1") // other stores want some region, and mostly this one
 	b := &bucket{client: s3.NewFromConfig(settings, func(o *s3.Options) {
-		if endpoint != "" {
-			o.BaseEndpoint = &endpoint
+		if place.Endpoint != "" {
+			o.BaseEndpoint = &place.Endpoint
 		}
 		o.UsePathStyle = o.BaseEndpoint != nil
 		// Not every store knows the SDK's newer checksums. All know Content-MD5.
 		o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
 	})}
-	b.name, b.prefix = splitS3(location)
+	b.name, b.prefix = splitS3(place.Location)
 	return b, nil
 }
 
@@ -81,21 +82,37 @@ func (b *bucket) Get(ctx context.Context, key string) (io.ReadCloser, error) {
 	return object.Body, nil
 }
 
-func (b *bucket) Walk(ctx context.Context, folder string, visit func(string)) error {
+func (b *bucket) Walk(ctx context.Context, folder string, depth int, visit func(File)) error {
+	return b.list(ctx, folder, nil, func(page *s3.ListObjectsV2Output) {
+		for _, object := range page.Contents {
+			key := strings.TrimPrefix(aws.ToString(object.Key), b.prefix)
+			if key != "" && !strings.HasSuffix(key, "/") && (depth == 0 || strings.Count(key, "/") < depth) {
+				visit(File{Key: key, Size: aws.ToInt64(object.Size), Modified: aws.ToTime(object.LastModified)})
+			}
+		}
+	})
+}
+
+func (b *bucket) Folders(ctx context.Context, folder string) (names []string, err error) {
+	err = b.list(ctx, folder, new("/"), func(page *s3.ListObjectsV2Output) {
+		for _, common := range page.CommonPrefixes {
+			names = append(names, path.Base(aws.ToString(common.Prefix)))
+		}
+	})
+	return names, err
+}
+
+func (b *bucket) list(ctx context.Context, folder string, delimiter *string, take func(*s3.ListObjectsV2Output)) error {
 	if folder != "" {
 		folder += "/"
 	}
-	pages := s3.NewListObjectsV2Paginator(b.client, &s3.ListObjectsV2Input{Bucket: &b.name, Prefix: new(b.prefix + folder)})
+	pages := s3.NewListObjectsV2Paginator(b.client, &s3.ListObjectsV2Input{Bucket: &b.name, Prefix: new(b.prefix + folder), Delimiter: delimiter})
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
 			return err
 		}
-		for _, object := range page.Contents {
-			if key := strings.TrimPrefix(aws.ToString(object.Key), b.prefix); key != "" && !strings.HasSuffix(key, "/") {
-				visit(key)
-			}
-		}
+		take(page)
 	}
 	return nil
 }

@@ -11,8 +11,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/jobsweep/jobsweep/cleanup/internal/kube"
 	"github.com/jobsweep/jobsweep/internal/expect"
-	"github.com/jobsweep/jobsweep/internal/kube"
 )
 
 // These tests run on synctest's virtual clock: no real time passes, and none is measured.

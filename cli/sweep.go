@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/jobsweep/jobsweep/cleanup"
-	"github.com/jobsweep/jobsweep/internal/metrics"
-	"github.com/jobsweep/jobsweep/internal/render"
+	"github.com/jobsweep/jobsweep/cli/internal/metrics"
+	"github.com/jobsweep/jobsweep/cli/internal/render"
 )
 
 // runner makes passes with settings that have been checked.
@@ -84,7 +84,6 @@ func (r *runner) pass(ctx context.Context) error {
 	start := time.Now()
 	r.asked, r.warnedOf = false, 0
 	report, fatal := r.run(ctx)
-	defer report.Close() //nolint:staticcheck // there is a report even with an error
 	if r.Schedule.given || r.Pushgateway.given {
 		r.metrics.Observe(report, fatal == nil, start, time.Now())
 	}

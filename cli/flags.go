@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/jobsweep/jobsweep/cleanup"
 	"github.com/jobsweep/jobsweep/internal/schedule"
-	"github.com/jobsweep/jobsweep/internal/store"
 	"github.com/jobsweep/jobsweep/policy"
 )
 
@@ -84,8 +84,8 @@ func (s *settings) runFlags() *pflag.FlagSet {
 
 func (s *settings) archiveFlags() *pflag.FlagSet {
 	g := newGroup("Keeping the evidence")
-	bind(g, &s.Archive, "archive", "", "PLACE", checked(store.CheckLocation), "save records and logs first, to a directory or s3://BUCKET/PREFIX")
-	bind(g, &s.ArchiveEndpoint, "archive-endpoint", "", "URL", checked(store.CheckEndpoint), "the S3 server, if it is not Amazon's")
+	bind(g, &s.Archive, "archive", "", "PLACE", checked(func(s string) error { return cleanup.ArchiveOptions{Location: s}.Validate() }), "save records and logs first, to a directory or s3://BUCKET/PREFIX")
+	bind(g, &s.ArchiveEndpoint, "archive-endpoint", "", "URL", checked(func(s string) error { return cleanup.ArchiveOptions{Endpoint: s}.Validate() }), "the S3 server, if it is not Amazon's")
 	bind(g, &s.ArchiveLogLimit, "archive-log-limit", "", "SIZE", parseSize, "keep this much of the end of each log (default 64Mi)")
 	return g
 }

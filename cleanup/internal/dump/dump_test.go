@@ -11,7 +11,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/jobsweep/jobsweep/internal/dump"
+	"github.com/jobsweep/jobsweep/cleanup/internal/dump"
 	"github.com/jobsweep/jobsweep/internal/expect"
 )
 

@@ -12,9 +12,9 @@ import (
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/jobsweep/jobsweep/internal/archive"
-	"github.com/jobsweep/jobsweep/internal/kube"
-	"github.com/jobsweep/jobsweep/internal/store"
+	"github.com/jobsweep/jobsweep/cleanup/internal/archive"
+	"github.com/jobsweep/jobsweep/cleanup/internal/kube"
+	"github.com/jobsweep/jobsweep/cleanup/internal/store"
 	"github.com/jobsweep/jobsweep/internal/text"
 	"github.com/jobsweep/jobsweep/policy"
 )
@@ -56,7 +56,7 @@ func (p *pass) sweep(ctx context.Context) error {
 	defer stop()
 	s := &sweeper{pass: p, collector: newCollector(p), finishing: finishing}
 	if p.Archive.Location != "" {
-		files, err := store.Create(ctx, p.Archive.Location, p.Archive.Endpoint)
+		files, err := store.Create(ctx, p.Archive.place())
 		if err == nil {
 			defer files.Close()
 			s.archive, err = archive.NewWriter(ctx, files, &archiveSource{pass: p}, p.Archive.LogLimit)

@@ -1,0 +1,29 @@
+package cleanup
+
+import (
+	"context"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/jobsweep/jobsweep/cleanup/internal/kube"
+)
+
+// CheckAccess asks for one Job, to learn whether a pass with these options could run at all.
+func CheckAccess(ctx context.Context, client Client, options Options) error {
+	err := options.prepare()
+	if err != nil {
+		return err
+	}
+	calls := kube.NewCaller(0, options.RequestTimeout)
+	for _, scope := range options.scopes() {
+		err = calls.Do(ctx, func(ctx context.Context) error {
+			_, err := client.BatchV1().Jobs(scope).List(ctx, metav1.ListOptions{Limit: 1})
+			return err
+		})
+		if err == nil {
+			return nil
+		}
+		err = kube.Explain("list", "jobs", scope, err)
+	}
+	return err
+}

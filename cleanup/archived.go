@@ -1,0 +1,130 @@
+package cleanup
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/jobsweep/jobsweep/cleanup/internal/archive"
+	"github.com/jobsweep/jobsweep/cleanup/internal/store"
+	"github.com/jobsweep/jobsweep/internal/glob"
+	"github.com/jobsweep/jobsweep/policy"
+)
+
+// ArchiveQuery selects entries of an archive. The zero ArchiveQuery selects them all.
+type ArchiveQuery struct {
+	// Name is that of a Job or an orphan pod. No entry with another name is read.
+	Name string
+	// Namespaces limits the query to these; empty means all.
+	Namespaces []string
+	// ExcludeNamespaces are globs.
+	ExcludeNamespaces []string
+	Selector          labels.Selector
+	// Since spares reading the entries that are known to have ended earlier. Some of those may be returned all the same.
+	Since time.Time
+}
+
+// ArchiveContents are what an ArchiveQuery found.
+type ArchiveContents struct {
+	Entries []*ArchiveEntry
+	// Incomplete names the folders in which saving began and did not finish.
+	Incomplete []string
+	// Damaged has an error for each entry that cannot be read.
+	Damaged []error
+}
+
+// ArchiveEntry is a saved Job or orphan pod. It holds nothing open: each method opens the archive for itself.
+type ArchiveEntry struct {
+	Item
+	Pods []ArchivedPod
+
+	saved *archive.Saved
+	from  *ArchiveOptions
+}
+
+type (
+	// ArchivedPod is an element of pods in an entry.json, which docs/archive.md describes.
+	ArchivedPod = archive.Pod
+	// ArchivedLog is an element of an ArchivedPod's logs.
+	ArchivedLog = archive.Log
+)
+
+// ReadArchive returns the entries that a query selects, ordered by namespace and name.
+func ReadArchive(ctx context.Context, from ArchiveOptions, query ArchiveQuery) (*ArchiveContents, error) {
+	contents := &ArchiveContents{}
+	return contents, from.withStore(ctx, func(files store.Store) error {
+		found, err := archive.List(ctx, files, query.Name)
+		if err != nil {
+			return err
+		}
+		contents.Incomplete, contents.Damaged = found.Incomplete, found.Damaged
+		for _, saved := range found.Entries {
+			switch selected, err := query.selects(ctx, files, saved); {
+			case err != nil:
+				contents.Damaged = append(contents.Damaged, err)
+			case selected:
+				item := Item{Decision: saved.Decision, ArchivedAt: saved.ArchivedAt}
+				contents.Entries = append(contents.Entries, &ArchiveEntry{Item: item, Pods: saved.Pods, saved: saved, from: &from})
+			}
+		}
+		return nil
+	})
+}
+
+func (q *ArchiveQuery) selects(ctx context.Context, files store.Store, saved *archive.Saved) (bool, error) {
+	namespace := saved.Decision.Namespace
+	if len(q.Namespaces) > 0 && !slices.Contains(q.Namespaces, namespace) || glob.Any(q.ExcludeNamespaces, namespace) {
+		return false, nil
+	}
+	if q.Selector == nil || q.Selector.Empty() {
+		return true, nil
+	}
+	set, err := saved.Labels(ctx, files)
+	return err == nil && q.Selector.Matches(set), err
+}
+
+// withStore names the archive in any error.
+func (o *ArchiveOptions) withStore(ctx context.Context, use func(store.Store) error) error {
+	files, err := store.Open(ctx, o.place())
+	if err == nil {
+		defer files.Close()
+		err = use(files)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", o.Location, err)
+	}
+	return nil
+}
+
+// Job returns the Job as it was saved. An orphan pod's entry has none.
+func (e *ArchiveEntry) Job(ctx context.Context) (job *batchv1.Job, err error) {
+	if e.Kind != policy.KindJob {
+		return nil, fmt.Errorf("%s is an orphan pod, and its Job was not saved", e.Name)
+	}
+	err = e.from.withStore(ctx, func(files store.Store) (err error) {
+		job, err = e.saved.Job(ctx, files)
+		return err
+	})
+	return job, err
+}
+
+// Story tells the entry's timeline from its saved objects.
+func (e *ArchiveEntry) Story(ctx context.Context) (Story, error) {
+	story := Story{Item: e.Item, Warnings: []policy.Warning{}}
+	err := e.from.withStore(ctx, func(files store.Store) error {
+		timeline, err := e.saved.Timeline(ctx, files)
+		story.Timeline = orEmpty(timeline)
+		return err
+	})
+	return story, err
+}
+
+// CopyLog writes one of the entry's logs, uncompressed.
+func (e *ArchiveEntry) CopyLog(ctx context.Context, to io.Writer, log ArchivedLog) error {
+	return e.from.withStore(ctx, func(files store.Store) error { return e.saved.CopyLog(ctx, files, to, log) })
+}

@@ -1,0 +1,109 @@
+// Package store keeps files durably, in a directory or an S3 bucket.
+package store
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Store holds files under keys whose parts are separated by "/".
+type Store interface {
+	// Put returns once the file is durable. A reader sees all of it or none.
+	Put(ctx context.Context, key string, content io.ReadSeeker) error
+	// Get returns an error that is fs.ErrNotExist if there is no such file.
+	Get(ctx context.Context, key string) (io.ReadCloser, error)
+	// Walk visits each file below a folder, which is "" for the top. If depth is
+	// not 0, it leaves out files whose keys have more parts than that.
+	Walk(ctx context.Context, folder string, depth int, visit func(File)) error
+	// Folders names the folders directly within one.
+	Folders(ctx context.Context, folder string) ([]string, error)
+	io.Closer
+}
+
+// File is what a listing tells of a file.
+type File struct {
+	Key      string
+	Size     int64
+	Modified time.Time
+}
+
+const s3Scheme = "s3://"
+
+// IsS3 reports whether a location names a bucket.
+func IsS3(location string) bool { return strings.HasPrefix(location, s3Scheme) }
+
+var bucketName = regexp.MustCompile(`^[A-Za-z0-9][-.\w]*$`)
+
+// Place says where a store is.
+type Place struct {
+	// Location is a directory or s3://BUCKET/PREFIX.
+	Location string
+	// Endpoint is the URL of an S3 server other than Amazon's.
+	Endpoint string
+	// Addressing is "path" or "virtual", for where a request names the bucket. "" leaves that to the Endpoint.
+	Addressing string
+}
+
+// Check refuses a field that is set and malformed.
+func (p Place) Check() error {
+	if p.Addressing != "" && p.Addressing != "path" && p.Addressing != "virtual" {
+		return errors.New("write path or virtual")
+	}
+	if u, err := url.Parse(p.Endpoint); p.Endpoint != "" && (err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil) {
+		return errors.New("write a URL with no credentials in it, such as https://s3.example.com")
+	}
+	if p.Location == "" {
+		return nil
+	}
+	return checkLocation(p.Location)
+}
+
+func checkLocation(location string) error {
+	const example = "write a directory, or s3://BUCKET/PREFIX"
+	if !IsS3(location) {
+		if strings.TrimSpace(location) == "" || strings.Contains(location, "://") || strings.HasPrefix(strings.ToLower(location), "s3:") {
+			return errors.New(example)
+		}
+		return nil
+	}
+	bucket, prefix := splitS3(location)
+	if !bucketName.MatchString(bucket) || slices.Contains(strings.Split(prefix, "/"), "..") {
+		return errors.New(example + "; credentials come from the usual AWS variables and files")
+	}
+	return nil
+}
+
+func splitS3(location string) (bucket, prefix string) {
+	bucket, prefix, _ = strings.Cut(strings.TrimPrefix(location, s3Scheme), "/")
+	if prefix = strings.Trim(prefix, "/"); prefix != "" {
+		prefix += "/"
+	}
+	return bucket, prefix
+}
+
+// Open opens a store that exists.
+func Open(ctx context.Context, place Place) (Store, error) {
+	if err := checkLocation(place.Location); err != nil {
+		return nil, err
+	}
+	if IsS3(place.Location) {
+		return openS3(ctx, place)
+	}
+	return openDirectory(place.Location)
+}
+
+// Create is Open, but makes a directory that does not exist yet. It makes no bucket.
+func Create(ctx context.Context, place Place) (Store, error) {
+	if checkLocation(place.Location) == nil && !IsS3(place.Location) {
+		if err := makeDirectory(place.Location); err != nil {
+			return nil, err
+		}
+	}
+	return Open(ctx, place)
+}

@@ -1,0 +1,32 @@
+package cleanup
+
+import (
+	"slices"
+	"time"
+
+	"github.com/jobsweep/jobsweep/policy"
+)
+
+// plan is the decision about every object that a pass read. Reading makes it,
+// applying takes it, and neither changes it afterwards.
+type plan struct {
+	// now is the time that ages were measured against.
+	now       time.Time
+	inventory *policy.Inventory
+	// subjects are ordered by namespace and name.
+	subjects []*policy.Subject
+}
+
+func newPlan(inventory *policy.Inventory, now time.Time) plan {
+	return plan{now: now, inventory: inventory, subjects: inventory.Decide(now)}
+}
+
+// where returns the subjects that pass a test, oldest first.
+func (p plan) where(test func(*policy.Subject) bool) []*policy.Subject {
+	found := slices.DeleteFunc(slices.Clone(p.subjects), func(s *policy.Subject) bool { return !test(s) })
+	slices.SortFunc(found, policy.OldestFirst)
+	return found
+}
+
+// deletions returns the subjects that should go, in the order in which they do.
+func (p plan) deletions() []*policy.Subject { return p.where((*policy.Subject).Doomed) }
