@@ -3,12 +3,10 @@
 package e2e
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"os"
 	"os/exec"
-	"sync"
 	"testing"
 	"time"
 
@@ -34,23 +32,7 @@ func eventually(t *testing.T, condition func() error) {
 	}
 }
 
-// output is a buffer that can be read while a process writes to it.
-type output struct {
-	mu     sync.Mutex
-	buffer bytes.Buffer
-}
-
-func (o *output) Write(p []byte) (int, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.buffer.Write(p)
-}
-
-func (o *output) String() string {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.buffer.String()
-}
+type output = harness.Output
 
 // command is one run of a program, with the admin's kubeconfig and no other settings.
 type command struct {

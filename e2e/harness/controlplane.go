@@ -25,13 +25,19 @@ type ControlPlane struct {
 
 	folder    string
 	etcdURL   string
+	nodeToken string
+	apiServer *Process
 	processes []*Process
+}
+
+func newControlPlane(folder string) *ControlPlane {
+	return &ControlPlane{folder: folder, Port: FreePort(), etcdURL: "http://" + Loopback(FreePort()), nodeToken: rand.Text()}
 }
 
 // StartControlPlane keeps its files in a folder, which it creates. The flags are for the API server.
 func StartControlPlane(folder string, flags ...string) (*ControlPlane, error) {
-	c := &ControlPlane{folder: folder, Port: FreePort(), etcdURL: "http://" + Loopback(FreePort())}
-	if err := c.start(flags); err != nil {
+	c := newControlPlane(folder)
+	if err := c.start(append(flags, "--disable-admission-plugins=ServiceAccount", "--kubelet-preferred-address-types=InternalIP")); err != nil {
 		c.Stop()
 		return nil, err
 	}
@@ -40,8 +46,9 @@ func StartControlPlane(folder string, flags ...string) (*ControlPlane, error) {
 
 func (c *ControlPlane) start(flags []string) error {
 	token, peer := rand.Text(), "http://"+Loopback(FreePort())
+	users := fmt.Appendf(nil, "%s,admin,admin,system:masters\n%s,system:node:%s,node,system:nodes\n", token, c.nodeToken, NodeName)
 	key, err := keyutil.MakeEllipticPrivateKeyPEM()
-	if err = errors.Join(err, os.MkdirAll(c.folder, 0o700), c.write("sa.key", key), c.write("tokens.csv", []byte(token+",admin,admin,system:masters\n"))); err != nil {
+	if err = errors.Join(err, os.MkdirAll(c.folder, 0o700), c.write("sa.key", key), c.write("tokens.csv", users)); err != nil {
 		return err
 	}
 	if _, err := c.run("etcd", "--data-dir=etcd", "--quota-backend-bytes=8000000000", "--listen-client-urls="+c.etcdURL, "--advertise-client-urls="+c.etcdURL,
@@ -49,14 +56,28 @@ func (c *ControlPlane) start(flags []string) error {
 		return err
 	}
 	host := "https://" + Loopback(c.Port)
-	server, err := c.run("kube-apiserver", append(flags, "--etcd-servers="+c.etcdURL, "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1",
+	c.apiServer, err = c.run("kube-apiserver", append(flags, "--etcd-servers="+c.etcdURL, "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1",
 		"--secure-port="+strconv.Itoa(c.Port), "--endpoint-reconciler-type=none", "--cert-dir=certs", "--service-cluster-ip-range=10.0.0.0/24",
-		"--token-auth-file=tokens.csv", "--authorization-mode=RBAC", "--service-account-key-file=sa.key", "--service-account-signing-key-file=sa.key",
-		"--service-account-issuer="+host, "--disable-admission-plugins=ServiceAccount", "--kubelet-preferred-address-types=InternalIP")...)
+		"--token-auth-file=tokens.csv", "--authorization-mode=Node,RBAC", "--service-account-key-file=sa.key", "--service-account-signing-key-file=sa.key",
+		"--service-account-issuer="+host)...)
 	if err != nil {
 		return err
 	}
-	return server.Await(func() error { return c.connect(host, token) })
+	return c.apiServer.Await(func() error { return c.connect(host, token) })
+}
+
+// RestartAPIServer kills the API server, and returns when a new one is ready on the same port.
+func (c *ControlPlane) RestartAPIServer() (err error) {
+	c.apiServer.Stop()
+	if c.apiServer, err = c.run("kube-apiserver", c.apiServer.command.Args[1:]...); err != nil {
+		return err
+	}
+	return c.apiServer.Await(c.ready)
+}
+
+func (c *ControlPlane) ready() error {
+	_, err := c.Admin.Discovery().RESTClient().Get().AbsPath("/readyz").DoRaw(context.Background())
+	return err
 }
 
 func (c *ControlPlane) connect(host, token string) error {
@@ -68,7 +89,7 @@ func (c *ControlPlane) connect(host, token string) error {
 	if c.Admin, err = kubernetes.NewForConfig(c.Config); err != nil {
 		return err
 	}
-	if _, err := c.Admin.Discovery().RESTClient().Get().AbsPath("/readyz").DoRaw(context.Background()); err != nil {
+	if err := c.ready(); err != nil {
 		return err
 	}
 	c.Kubeconfig, err = c.KubeconfigFor(token)
@@ -88,8 +109,8 @@ func (c *ControlPlane) run(program string, args ...string) (*Process, error) {
 }
 
 // Controllers starts a kube-controller-manager with a list such as "garbagecollector,job".
-func (c *ControlPlane) Controllers(list string) (*Process, error) {
-	return c.run("kube-controller-manager", "--kubeconfig="+c.Kubeconfig, "--controllers="+list, "--leader-elect=false", "--secure-port=0")
+func (c *ControlPlane) Controllers(list string, flags ...string) (*Process, error) {
+	return c.run("kube-controller-manager", append(flags, "--kubeconfig="+c.Kubeconfig, "--controllers="+list, "--leader-elect=false", "--secure-port=0")...)
 }
 
 // Stop ends every process of the control plane.

@@ -53,7 +53,7 @@ func (p *Process) Stop() {
 func (p *Process) Await(check func() error) error {
 	exited := errors.New("it exited")
 	var last error
-	err := Eventually(2*time.Minute, func() error {
+	err := Eventually(5*time.Minute, func() error {
 		select {
 		case <-p.done:
 			last = exited
@@ -66,8 +66,12 @@ func (p *Process) Await(check func() error) error {
 	if err == nil && last == nil {
 		return nil
 	}
-	log, _ := os.ReadFile(p.log)
-	return fmt.Errorf("%s did not come up: %w\n%s", p.command.Path, last, log[max(len(log)-3000, 0):])
+	return fmt.Errorf("%s did not come up: %w\n%s", p.command.Path, last, p.logTail())
+}
+
+func (p *Process) logTail() []byte {
+	log, _ := os.ReadFile(p.log) // it only adds to an error
+	return log[max(len(log)-3000, 0):]
 }
 
 // Eventually repeats a check until it passes, or returns its last error.

@@ -36,15 +36,24 @@ func Program(name string) (string, error) {
 	case name == "weed":
 		return install(name, "seaweedfs", "seaweedfs")
 	}
-	return "", fmt.Errorf("%s is not on the PATH; on Debian: apt-get install buildah prometheus prometheus-pushgateway", name)
+	return "", fmt.Errorf("%s is not on the PATH; on Debian: apt-get install buildah prometheus prometheus-pushgateway qemu-system-x86 socat cpio e2fsprogs", name)
 }
 
-func install(program, environment string, packages ...string) (string, error) {
+// cachePath is where something that is slow to install or build is kept between runs.
+func cachePath(name string) (string, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return "", err
 	}
-	prefix := filepath.Join(cache, "jobsweep", environment)
+	folder := filepath.Join(cache, "jobsweep")
+	return filepath.Join(folder, name), os.MkdirAll(folder, 0o755)
+}
+
+func install(program, environment string, packages ...string) (string, error) {
+	prefix, err := cachePath(environment)
+	if err != nil {
+		return "", err
+	}
 	path := filepath.Join(prefix, "bin", program)
 	if _, err := os.Stat(path); err == nil {
 		return path, nil
