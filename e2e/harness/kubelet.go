@@ -14,11 +14,12 @@ import (
 // LogRequest is what the API server asks a kubelet for.
 type LogRequest struct {
 	*http.Request
-	Pod, Container string
-	Previous       bool
+	Namespace, Pod, Container string
+	Previous                  bool
 }
 
 // StartKubelet serves a kubelet's log endpoint, and nothing else of one, and registers a Node that points to it.
+// The handler may be a LogServer's Serve, which answers as a real kubelet does.
 func (c *ControlPlane) StartKubelet(ctx context.Context, node string, logs func(http.ResponseWriter, LogRequest)) (*httptest.Server, error) {
 	server := StartTLS(func(w http.ResponseWriter, r *http.Request) {
 		parts := strings.Split(r.URL.Path, "/") // /containerLogs/NAMESPACE/POD/CONTAINER
@@ -26,7 +27,7 @@ func (c *ControlPlane) StartKubelet(ctx context.Context, node string, logs func(
 			http.NotFound(w, r)
 			return
 		}
-		logs(w, LogRequest{Request: r, Pod: parts[3], Container: parts[4], Previous: r.URL.Query().Get("previous") == "true"})
+		logs(w, LogRequest{Request: r, Namespace: parts[2], Pod: parts[3], Container: parts[4], Previous: r.URL.Query().Get("previous") == "true"})
 	})
 	port := netip.MustParseAddrPort(server.Listener.Addr().String()).Port()
 	_, err := c.Admin.CoreV1().Nodes().Create(ctx, &corev1.Node{
