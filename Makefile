@@ -6,7 +6,7 @@ export GOFLAGS = -trimpath -buildvcs=false
 KUBERNETES ?= $(if $(KUBE_BIN),own,1.24.3 1.34.3)
 FUZZTIME ?= 30s
 
-.PHONY: build test e2e bench fuzz lint
+.PHONY: build test e2e e2e-node bench fuzz lint
 
 build:
 	go build -o jobsweep .
@@ -18,6 +18,10 @@ e2e:
 	set -e; for version in $(KUBERNETES); do \
 		E2E_KUBERNETES=$$version go test -tags e2e -count=1 -parallel 6 -timeout 20m $(ARGS) ./e2e; \
 	done
+
+# Boots a real kubelet in QEMU. Emulation is slow, so .ci/run leaves this out.
+e2e-node:
+	go test -tags e2e -count=1 -parallel 8 -timeout 60m $(ARGS) ./e2e/node
 
 bench:
 	go run ./e2e/bench $(ARGS)
