@@ -9,8 +9,10 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"os/signal"
 	"runtime"
 	"runtime/debug"
+	"syscall"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
@@ -28,8 +30,8 @@ const (
 	exitTerminated  = 143
 )
 
-// Process is what the command is given beside its arguments and environment.
-type Process struct {
+// process is what the command is given beside its arguments and environment.
+type process struct {
 	In       io.Reader
 	Out, Err io.Writer
 	Version  string
@@ -37,10 +39,10 @@ type Process struct {
 	NewClient func(*rest.Config) (cleanup.Client, error)
 }
 
-// Interrupt is the cause with which a signal cancels Run's context.
-type Interrupt struct{ Signal os.Signal }
+// signalError is the cause with which a signal cancels the command's context.
+type signalError struct{ signal os.Signal }
 
-func (i Interrupt) Error() string { return "stopped by signal: " + i.Signal.String() }
+func (e signalError) Error() string { return "stopped by signal: " + e.signal.String() }
 
 // usageError is a mistake in the command line, the environment or the policy file.
 type usageError struct{ error }
@@ -54,7 +56,7 @@ func (r reported) Error() string { return fmt.Sprintf("exit code %d", int(r)) }
 
 // app is one run of the command.
 type app struct {
-	Process
+	process
 	settings
 	kube    kubeFlags
 	envErr  error
@@ -64,9 +66,27 @@ type app struct {
 	started bool // the command line was understood
 }
 
-// Run runs a command line, and returns the exit code.
-func Run(ctx context.Context, args []string, process Process) int {
-	a := &app{Process: process, console: newConsole(process.Err)}
+// Run runs the process's command line, and returns the exit code. It handles SIGINT and SIGTERM.
+// If version is empty, the module's version stands in.
+func Run(version string) int {
+	return execute(untilSignal(), os.Args[1:], process{In: os.Stdin, Out: os.Stdout, Err: os.Stderr, Version: version})
+}
+
+// untilSignal returns a context that the first SIGINT or SIGTERM cancels. A second one ends the process at once.
+func untilSignal() context.Context {
+	ctx, stop := context.WithCancelCause(context.Background())
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		received := <-signals
+		signal.Stop(signals)
+		stop(signalError{received})
+	}()
+	return ctx
+}
+
+func execute(ctx context.Context, args []string, p process) int {
+	a := &app{process: p, console: newConsole(p.Err)}
 	root := a.rootCommand()
 	a.envErr = a.readEnvironment(root.Flags()) // before the flags, which are stronger
 	root.SetArgs(append([]string{}, args...))
@@ -79,11 +99,11 @@ func Run(ctx context.Context, args []string, process Process) int {
 func (a *app) exitCode(ctx context.Context, err error) int {
 	code, told := errors.AsType[reported](err)
 	_, usage := errors.AsType[usageError](err)
-	interrupt, _ := errors.AsType[Interrupt](context.Cause(ctx))
+	interrupt, _ := errors.AsType[signalError](context.Cause(ctx))
 	switch {
 	case err == nil:
 		return exitDone
-	case ctx.Err() != nil && interrupt.Signal == os.Interrupt:
+	case ctx.Err() != nil && interrupt.signal == os.Interrupt:
 		return exitInterrupted
 	case ctx.Err() != nil:
 		return exitTerminated

@@ -69,7 +69,7 @@ type result struct {
 func (s shell) run(code int, line string, more ...string) result {
 	s.t.Helper()
 	var out, err strings.Builder
-	got := cli.Run(s.t.Context(), append(strings.Fields(line), more...), cli.Process{
+	got := cli.Execute(s.t.Context(), append(strings.Fields(line), more...), cli.Process{
 		In: strings.NewReader(s.stdin), Out: &out, Err: &err, Version: "1.2.3",
 		NewClient: func(*rest.Config) (cleanup.Client, error) { return s.cluster, nil },
 	})

@@ -1,0 +1,6 @@
+package cli
+
+// Process and Execute let tests run a command line with their own streams and cluster.
+type Process = process
+
+var Execute = execute
