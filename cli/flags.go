@@ -85,15 +85,23 @@ func (s *settings) runFlags() *pflag.FlagSet {
 func (s *settings) archiveFlags() *pflag.FlagSet {
 	g := newGroup("Keeping the evidence")
 	bind(g, &s.Archive, "archive", "", "PLACE", checked(func(s string) error { return cleanup.ArchiveOptions{Location: s}.Validate() }), "save records and logs first, to a directory or s3://BUCKET/PREFIX")
+	bind(g, &s.ArchiveWhen, "archive-when", "", "WHEN", oneOf(cleanup.ArchiveDue, cleanup.ArchiveFinished),
+		"due saves a Job just before deleting it; finished saves every finished Job (default due)")
+	bind(g, &s.ArchiveKeep, "archive-keep", "", "AGE", parseArchiveKeep, "in a directory, remove entries this old whose Job is gone (default never)")
 	bind(g, &s.ArchiveEndpoint, "archive-endpoint", "", "URL", checked(func(s string) error { return cleanup.ArchiveOptions{Endpoint: s}.Validate() }), "the S3 server, if it is not Amazon's")
+	bind(g, &s.ArchiveAddressing, "archive-addressing", "", "STYLE", oneOf("path", "virtual"),
+		"path or virtual S3 addresses (default path with an endpoint, else virtual)")
 	bind(g, &s.ArchiveLogLimit, "archive-log-limit", "", "SIZE", parseSize, "keep this much of the end of each log (default 64Mi)")
+	bindSwitch(g, &s.Events, "events", "", parseSwitch, "write an Event for each deletion, and with --watch for each failure")
 	return g
 }
 
 func (s *settings) serviceFlags() *pflag.FlagSet {
 	g := newGroup("Running unattended")
 	bind(g, &s.Schedule, "schedule", "", "CRON", schedule.Parse, `keep running, with a pass at these times, as in "0 * * * *" or "@every 30m"`)
-	bind(g, &s.MetricsAddress, "metrics-address", "", "ADDRESS", parseListenAddress, "with --schedule, serve /metrics, /healthz and /readyz here, as in :8080")
+	bindSwitch(g, &s.Watch, "watch", "", parseSwitch, "keep running, and record each Job as it ends; only --schedule deletes")
+	bind(g, &s.WatchStreams, "watch-streams", "", "N", parseStreams, "with --watch, follow at most N logs at once (default 200)")
+	bind(g, &s.MetricsAddress, "metrics-address", "", "ADDRESS", parseListenAddress, "with --schedule or --watch, serve /metrics, /healthz and /readyz, as at :8080")
 	bind(g, &s.Pushgateway, "pushgateway", "", "URL", parseGateway, "push the metrics of each pass here")
 	bind(g, &s.PushgatewayJob, "pushgateway-job", "", "NAME", asIs, "the job label of pushed metrics (default jobsweep)")
 	return g
@@ -103,6 +111,7 @@ func (s *settings) outputFlags() *pflag.FlagSet {
 	g := newGroup("Output")
 	s.Output.value, s.LogFormat.value = outputTable, logText
 	bind(g, &s.Output, "output", "o", "FORMAT", oneOf(outputTable, outputWide, outputJSON, outputName, outputNone), "table, wide, json, name or none (default table)")
+	bind(g, &s.SummaryBy, "summary-by", "", "GROUP", parseSummaryBy, "print totals by namespace, owner or label:KEY in place of the rows")
 	bind(g, &s.LogFormat, "log-format", "", "FORMAT", oneOf(logText, logJSON), "text or json, on stderr (default text)")
 	bind(g, &s.LogLevel, "log-level", "", "LEVEL", parseLevel, "debug, info, warn or error (default info)")
 	return g

@@ -28,7 +28,7 @@ func (a *app) startLogging() {
 
 // plainly reports whether warnings and errors are for a person, and so read as kubectl's do.
 func (a *app) plainly() bool {
-	return a.log == nil || a.LogFormat.value == logText && !a.Schedule.given
+	return a.log == nil || a.LogFormat.value == logText && !a.runsAsService()
 }
 
 func (a *app) tellError(problem cleanup.Problem) {

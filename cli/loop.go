@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/robfig/cron/v3"
+
 	"github.com/jobsweep/jobsweep/cleanup"
 	"github.com/jobsweep/jobsweep/internal/text"
 )
@@ -45,6 +47,23 @@ func (r *runner) loop(ctx context.Context) error {
 		}
 		h.ready.Store(err == nil || code == exitSomeErrors)
 	}
+}
+
+// longestInterval is the longest time between two passes in the coming weeks, or 0 if there is no schedule.
+func longestInterval(schedule cron.Schedule, now time.Time) (longest time.Duration) {
+	const horizon = 35 * 24 * time.Hour // every day of the week and of the month
+	switch every := schedule.(type) {
+	case nil:
+		return 0
+	case cron.ConstantDelaySchedule:
+		return every.Delay
+	}
+	first := schedule.Next(now)
+	for at := first; !at.IsZero() && at.Sub(first) < horizon; {
+		next := schedule.Next(at)
+		longest, at = max(longest, next.Sub(at)), next
+	}
+	return longest
 }
 
 // guardedPass keeps one pass's panic from ending the loop.

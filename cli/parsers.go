@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/jobsweep/jobsweep/cleanup"
 	"github.com/jobsweep/jobsweep/internal/glob"
 	"github.com/jobsweep/jobsweep/policy"
 )
@@ -127,6 +128,40 @@ func parseConcurrency(s string) (int, error) {
 		return 0, fmt.Errorf("write a number from 1 to %d, such as 16", most)
 	}
 	return n, nil
+}
+
+func parseStreams(s string) (int, error) {
+	const most = 10000
+	n, err := policy.ParseCount(s)
+	if err != nil || n < 1 || n > most {
+		return 0, fmt.Errorf("write a number from 1 to %d, such as %d", most, cleanup.DefaultWatchStreams)
+	}
+	return n, nil
+}
+
+// parseArchiveKeep returns 0 for never, as cleanup.ArchiveOptions has it, and so refuses an age of 0s.
+func parseArchiveKeep(s string) (time.Duration, error) {
+	switch age, err := policy.ParseAge(s); {
+	case strings.TrimSpace(s) == "0" || err == nil && age == 0:
+		return 0, errors.New("that would remove each entry as soon as its Job is gone: write an age such as 30d, or never")
+	case err != nil || age == policy.Never:
+		return 0, err
+	default:
+		return time.Duration(age), nil
+	}
+}
+
+// parseSummaryBy takes the kind of group in any letter case. A label's key is case-sensitive.
+func parseSummaryBy(s string) (string, error) {
+	kind, key, hasKey := strings.Cut(strings.TrimSpace(s), ":")
+	switch kind = strings.ToLower(kind); {
+	case kind == "label" && hasKey:
+		key, err := policy.ParseLabelKey(key)
+		return "label:" + key, err
+	case (kind == "namespace" || kind == "owner") && !hasKey:
+		return kind, nil
+	}
+	return "", errors.New("write namespace, owner or label:KEY, as in label:team")
 }
 
 func parseSize(s string) (int64, error) {

@@ -64,20 +64,28 @@ type settings struct {
 
 	DryRun      option[bool]          `split_words:"true"`
 	Yes         option[bool]          `split_words:"true"`
+	Plan        option[string]        `split_words:"true"`
 	QPS         option[float64]       `split_words:"true"`
 	Concurrency option[int]           `split_words:"true"`
 	Timeout     option[time.Duration] `split_words:"true"`
 
-	Archive         option[string] `split_words:"true"`
-	ArchiveEndpoint option[string] `split_words:"true"`
-	ArchiveLogLimit option[int64]  `split_words:"true"`
+	Archive           option[string]              `split_words:"true"`
+	ArchiveWhen       option[cleanup.ArchiveWhen] `split_words:"true"`
+	ArchiveKeep       option[time.Duration]       `split_words:"true"`
+	ArchiveAddressing option[string]              `split_words:"true"`
+	ArchiveEndpoint   option[string]              `split_words:"true"`
+	ArchiveLogLimit   option[int64]               `split_words:"true"`
+	Events            option[bool]                `split_words:"true"`
 
 	Schedule       option[cron.Schedule] `split_words:"true"`
+	Watch          option[bool]          `split_words:"true"`
+	WatchStreams   option[int]           `split_words:"true"`
 	MetricsAddress option[string]        `split_words:"true"`
 	Pushgateway    option[*url.URL]      `split_words:"true"`
 	PushgatewayJob option[string]        `split_words:"true"`
 
 	Output    option[outputFormat] `split_words:"true"`
+	SummaryBy option[string]       `split_words:"true"`
 	LogFormat option[logFormat]    `split_words:"true"`
 	LogLevel  option[slog.Level]   `split_words:"true"`
 
@@ -129,8 +137,16 @@ func (s *settings) options() (cleanup.Options, error) {
 	return cleanup.Options{
 		Policy: p, Namespaces: s.Namespace.value, ExcludeNamespaces: s.ExcludeNamespace.value, Selector: s.Selector.value, Now: s.Now.value,
 		QPS: s.QPS.pointer(), Concurrency: s.Concurrency.value, RequestTimeout: s.RequestTimeout.value, Timeout: s.Timeout.value,
-		Archive: cleanup.ArchiveOptions{Location: s.Archive.value, Endpoint: s.ArchiveEndpoint.value, LogLimit: s.ArchiveLogLimit.value},
+		Archive: s.archiveOptions(), Events: s.Events.value, Watched: s.Watch.value, SummaryBy: s.SummaryBy.value,
+		Interval: longestInterval(s.Schedule.value, time.Now()),
 	}, err
+}
+
+func (s *settings) archiveOptions() cleanup.ArchiveOptions {
+	return cleanup.ArchiveOptions{
+		Location: s.Archive.value, Endpoint: s.ArchiveEndpoint.value, Addressing: s.ArchiveAddressing.value,
+		LogLimit: s.ArchiveLogLimit.value, When: s.ArchiveWhen.value, Keep: s.ArchiveKeep.value,
+	}
 }
 
 func (s *settings) policy(file string) (p policy.Policy, err error) {

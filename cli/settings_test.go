@@ -38,14 +38,33 @@ func TestABadSettingIsRefusedBeforeAnyRequest(t *testing.T) {
 		"--metrics-address :8080":        "needs --schedule",
 		"--pushgateway gateway:9091":     "such as http://",
 		"--context missing":              "--context",
-		"explian a":                      "did you mean explain?",
-		"explain":                        "the name of a Job",
-		"logs a":                         "-f DIRECTORY",
-		"validate examples/cluster.yaml": "examples/cluster.yaml:",
+		"--watch":                        "add --archive or --events",
+		"--watch --events -f dump.json":  "cannot be used with -f",
+		"--watch --events --dry-run --now 2026-03-03":       "cannot be used with --now",
+		"--watch --events --pushgateway http://127.0.0.1:1": "use --metrics-address",
+		"--watch --events --summary-by owner":               "add --schedule",
+		"--watch --events --watch-streams 0":                "from 1 to",
+		"--watch-streams 5":                                 "needs --watch",
+		"--archive-when finished":                           "needs --archive",
+		"--archive a --archive-when always":                 "due, finished",
+		"--archive-keep 30d":                                "needs --archive",
+		"--archive a --archive-keep 0s":                     "such as 30d, or never",
+		"--archive a --archive-keep 0":                      "such as 30d, or never",
+		"--archive s3://b --archive-keep 30d":               "lifecycle rule",
+		"--archive-addressing dns":                          "path, virtual",
+		"--summary-by team":                                 "label:team",
+		"--summary-by label:":                               "a label's key",
+		"--summary-by owner -o name":                        "-o table or -o json",
+		"explian a":                                         "did you mean explain?",
+		"explain":                                           "the name of a Job",
+		"logs a":                                            "-f DIRECTORY",
+		"validate examples/cluster.yaml":                    "examples/cluster.yaml:",
 	} {
-		run := s.run(2, line)
-		expect.Contains(t, run.err, want)
-		expect.Same(t, line+": stdout", run.out, "")
+		t.Run(line, func(t *testing.T) {
+			run := shell{t: t, cluster: s.cluster}.run(2, line)
+			expect.Contains(t, run.err, want)
+			expect.Same(t, "stdout", run.out, "")
+		})
 	}
 	expect.Same(t, "requests", len(s.cluster.Actions()), 0)
 }
@@ -116,8 +135,10 @@ func TestWhichJobsAPassCovers(t *testing.T) {
 		"-A -l team!=away -l team!=home":         "kube-system",
 		"-A -l team=away --orphan-pods-after 1d": "away",
 	} {
-		names := strings.Fields(strings.ReplaceAll(s.run(0, "--dry-run -o name "+line).out, "job.batch/", ""))
-		expect.Same(t, line, strings.Join(names, " "), want)
+		t.Run(line, func(t *testing.T) {
+			out := shell{t: t, cluster: s.cluster}.run(0, "--dry-run -o name "+line).out
+			expect.Same(t, "Jobs", strings.Join(strings.Fields(strings.ReplaceAll(out, "job.batch/", "")), " "), want)
+		})
 	}
 }
 

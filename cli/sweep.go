@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -55,16 +54,15 @@ func (a *app) newRunner(mayDelete bool) (*runner, error) {
 }
 
 func (a *app) sweep(ctx context.Context, _ []string) error {
-	switch {
-	case a.MetricsAddress.given && !a.Schedule.given:
-		return usagef("--metrics-address needs --schedule: a single pass ends before it can be scraped, so use --pushgateway")
-	case a.Schedule.given && slices.Contains(a.Filename.value, "-"):
-		return usagef("--schedule cannot read stdin again for each pass: give -f a file")
+	if err := a.checkCombinations(); err != nil {
+		return err
 	}
 	r, err := a.newRunner(true)
 	switch {
 	case err != nil:
 		return err
+	case a.Watch.value:
+		return usagef("--watch: this build has no recorder")
 	case a.Schedule.given:
 		return r.loop(ctx)
 	}
