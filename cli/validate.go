@@ -3,7 +3,20 @@ package cli
 import (
 	"context"
 	"fmt"
+
+	"github.com/spf13/cobra"
 )
+
+func (a *app) validateCommand(flags flagGroups) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "validate FILE",
+		Short: "Check a policy file, and print it in words. Needs no cluster",
+		Args:  oneArgument("a policy file"),
+		RunE:  a.action(a.validate),
+	}
+	withFlags(command, flags.policy)
+	return command
+}
 
 // validate shows the policy as a pass with the same flags and variables would apply it.
 func (a *app) validate(_ context.Context, args []string) error {
