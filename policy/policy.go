@@ -69,7 +69,7 @@ func (p *Policy) Validate() error {
 	if p.MaxDeletions != nil && *p.MaxDeletions < 0 {
 		return errors.New("the deletion limit cannot be negative")
 	}
-	for _, t := range p.allTerms() {
+	for _, t := range p.allSettings() {
 		if err := t.validate(); err != nil {
 			if t.rule != nil {
 				return fmt.Errorf("rule %q: %w", t.rule.Name, err)

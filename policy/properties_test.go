@@ -42,7 +42,7 @@ func forAll(t *testing.T, property func(*rapid.T, cluster, policy.Policy) bool) 
 	}
 }
 
-func doomed(decisions map[string]policy.Decision) (names []string) {
+func deleted(decisions map[string]policy.Decision) (names []string) {
 	for name, d := range decisions {
 		if d.Action == policy.Delete {
 			names = append(names, name)
@@ -84,7 +84,7 @@ func (c cluster) livePodsOf(job *batchv1.Job) []*corev1.Pod {
 func TestNothingUnfinishedOrAliveIsDeleted(t *testing.T) {
 	forAll(t, func(t *rapid.T, c cluster, p policy.Policy) bool {
 		p.Defaults.StuckAfter = nil
-		gone := doomed(c.decide(p))
+		gone := deleted(c.decide(p))
 		for _, job := range c.Jobs {
 			if slices.Contains(gone, job.Name) && (!hasTerminalCondition(job) || len(c.livePodsOf(job)) > 0) {
 				t.Fatalf("%s is deleted", job.Name)
@@ -145,10 +145,10 @@ func TestOrderChangesNothing(t *testing.T) {
 
 func TestALongerAgeNeverDeletesMore(t *testing.T) {
 	forAll(t, func(t *rapid.T, c cluster, p policy.Policy) bool {
-		before, s := doomed(c.decide(p)), &p.Defaults
+		before, s := deleted(c.decide(p)), &p.Defaults
 		setting := pick(t, s.SucceededAfter, s.FailedAfter, s.DisputedAfter, s.MinAge, s.StuckAfter, s.OrphanPodsAfter)
 		*setting = max(*setting, *anyAge(t))
-		after := doomed(c.decide(p))
+		after := deleted(c.decide(p))
 		for _, name := range after {
 			if !slices.Contains(before, name) {
 				t.Fatalf("%s goes only with the longer age", name)
@@ -170,8 +170,8 @@ func (c cluster) without(names []string) cluster {
 
 func TestASecondPassDeletesNothingMore(t *testing.T) {
 	forAll(t, func(t *rapid.T, c cluster, p policy.Policy) bool {
-		first := doomed(c.decide(p))
-		expect.Same(t, "deleted by the second pass", doomed(c.without(first).decide(p)), nil)
+		first := deleted(c.decide(p))
+		expect.Same(t, "deleted by the second pass", deleted(c.without(first).decide(p)), nil)
 		return len(first) > 0
 	})
 }

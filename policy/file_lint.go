@@ -15,7 +15,7 @@ import (
 func (p *Policy) Lint() []Warning {
 	var warnings []Warning
 	for i, rule := range p.Rules {
-		causes := rule.Match.deadEntries()
+		causes := rule.Match.unmatchableEntries()
 		if j := slices.IndexFunc(p.Rules[:i], func(earlier Rule) bool { return earlier.Match.covers(&rule.Match) }); j >= 0 {
 			causes = append(causes, fmt.Sprintf("can never match: rule %q comes first and takes all its Jobs; move it above that rule", p.Rules[j].Name))
 		}
@@ -34,7 +34,7 @@ var (
 	commonOwners = []string{"CronJob", "ScaledJob"}
 )
 
-func (m *Match) deadEntries() []string {
+func (m *Match) unmatchableEntries() []string {
 	var causes []string
 	each := func(entries []string, alive func(string) bool, format string) {
 		for _, entry := range entries {

@@ -10,19 +10,19 @@ import (
 
 // group is the Jobs that keep-last and keep-at-most count together.
 type group struct {
-	space        *space
+	namespace    *namespaceIndex
 	owner        text.Symbol
 	label, value string
 	state        verdict.State
 }
 
 func (s *Subject) group() (g group, counted bool) {
-	g = group{space: s.space, owner: s.owner, state: s.state}
+	g = group{namespace: s.namespace, owner: s.owner, state: s.state}
 	if s.job == nil || !s.state.Finished() || s.disputed || s.deleting {
 		return g, false
 	}
 	if g.owner.Empty() {
-		g.label, g.value = s.terms.groupBy.value, s.traits.labels.Get(s.terms.groupBy.value)
+		g.label, g.value = s.settings.groupBy.value, s.traits.labels.Get(s.settings.groupBy.value)
 	}
 	return g, !g.owner.Empty() || g.value != ""
 }
@@ -45,14 +45,14 @@ func rank(subjects []*Subject) {
 	}
 }
 
-// limit spares all but the oldest of the doomed.
+// limit spares all but the oldest of the subjects that are due.
 func limit(subjects []*Subject, most *int) {
 	if most == nil {
 		return
 	}
-	doomed := slices.DeleteFunc(slices.Clone(subjects), func(s *Subject) bool { return !s.doomed })
-	slices.SortFunc(doomed, OldestFirst)
-	for _, s := range doomed[min(*most, len(doomed)):] {
+	due := slices.DeleteFunc(slices.Clone(subjects), func(s *Subject) bool { return !s.due })
+	slices.SortFunc(due, OldestFirst)
+	for _, s := range due[min(*most, len(due)):] {
 		s.overLimit = true
 	}
 }

@@ -11,7 +11,7 @@ import (
 )
 
 func (m *Match) matches(s *Subject, namespaceLabels labels.Labels) bool {
-	return (len(m.Namespaces) == 0 || glob.Any(m.Namespaces, s.space.name)) &&
+	return (len(m.Namespaces) == 0 || glob.Any(m.Namespaces, s.namespace.name)) &&
 		(len(m.Names) == 0 || glob.Any(m.Names, s.JobName())) &&
 		(m.Selector == nil || m.Selector.Matches(s.traits.labels)) &&
 		(m.NamespaceSelector == nil || m.NamespaceSelector.Matches(namespaceLabels)) &&
@@ -46,7 +46,7 @@ func (inv *Inventory) traitsOf(meta *metav1.ObjectMeta) *traits {
 }
 
 // labelKeys lists the labels of a Job that the policy can ask about. No others are kept.
-func labelKeys(all []*terms) []string {
+func labelKeys(all []*effectiveSettings) []string {
 	var keys []string
 	for _, t := range all {
 		if t.groupBy.value != "" {

@@ -35,14 +35,14 @@ type Ref struct {
 // It holds the evidence, and words its Decision only when asked.
 type Subject struct {
 	identity
-	space  *space
-	job    *verdict.Job // nil for an orphan pod
-	former *formerJob   // nil for a Job
-	family *family
-	traits *traits
-	owner  text.Symbol
-	marks  *marks
-	terms  *terms
+	namespace *namespaceIndex
+	job       *verdict.Job // nil for an orphan pod
+	former    *formerJob   // nil for a Job
+	owned     *ownedPods
+	traits    *traits
+	owner     text.Symbol
+	requests  *requests
+	settings  *effectiveSettings
 
 	state verdict.State
 	since int64 // Unix seconds, or noTime
@@ -51,7 +51,7 @@ type Subject struct {
 	live  verdict.Liveness
 
 	disputed, deleting, finalizers, manualSelector bool
-	doomed, overLimit                              bool
+	due, overLimit                                 bool
 }
 
 const (
@@ -70,7 +70,7 @@ func (s *Subject) kind() Kind {
 
 // Ref names the subject.
 func (s *Subject) Ref() Ref {
-	return Ref{Kind: s.kind(), Namespace: s.space.name, Name: s.name(), UID: s.uid(), ResourceVersion: s.version()}
+	return Ref{Kind: s.kind(), Namespace: s.namespace.name, Name: s.name(), UID: s.uid(), ResourceVersion: s.version()}
 }
 
 // JobName is a Job's name, or the name of the Job that an orphan pod came from.
@@ -82,7 +82,7 @@ func (s *Subject) JobName() string {
 }
 
 // Doomed reports whether the decision is to delete the subject.
-func (s *Subject) Doomed() bool { return s.doomed && !s.overLimit }
+func (s *Subject) Doomed() bool { return s.due && !s.overLimit }
 
 // Pods names a Job's pods, or the orphan pod itself.
 func (s *Subject) Pods() []Ref { return s.podRefs(func(podRecord) bool { return true }) }
@@ -98,9 +98,9 @@ func (s *Subject) PodsToDelete() []Ref {
 
 func (s *Subject) podRefs(wanted func(podRecord) bool) []Ref {
 	var refs []Ref
-	for _, p := range s.family.pods {
+	for _, p := range s.owned.pods {
 		if wanted(p) {
-			refs = append(refs, Ref{Kind: KindPod, Namespace: s.space.name, Name: p.Name(), UID: p.uid(), ResourceVersion: p.version()})
+			refs = append(refs, Ref{Kind: KindPod, Namespace: s.namespace.name, Name: p.Name(), UID: p.uid(), ResourceVersion: p.version()})
 		}
 	}
 	return refs
@@ -119,7 +119,7 @@ func (s *Subject) Recheck() *Recheck {
 		return nil
 	}
 	r := &Recheck{again: *s}
-	r.again.family = &family{}
+	r.again.owned = &ownedPods{}
 	if !s.manualSelector {
 		r.Selector = "job-name=" + s.name()
 	}
@@ -129,44 +129,44 @@ func (s *Subject) Recheck() *Recheck {
 // AddPod takes a freshly read pod, and ignores it if it is another Job's.
 func (r *Recheck) AddPod(pod *corev1.Pod) {
 	if slices.ContainsFunc(pod.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == r.again.uid() }) {
-		r.again.family.pods = append(r.again.family.pods, readPod(pod))
+		r.again.owned.pods = append(r.again.owned.pods, readPod(pod))
 	}
 }
 
 // Doomed reports whether the fresh pods still lead to deletion.
 func (r *Recheck) Doomed() bool {
 	r.again.judge()
-	return r.again.rule().reason.deletes()
+	return r.again.decide().reason.deletes()
 }
 
 // Sidecars names the containers of the Job's template that were not taken for its work.
-func (s *Subject) Sidecars() []string { return s.terms.sidecars.value }
+func (s *Subject) Sidecars() []string { return s.settings.sidecars.value }
 
 // Timeline tells what the subject's records show, oldest first.
 func (s *Subject) Timeline() []verdict.Event { return verdict.Timeline(s.job, s.pods(), s.options()) }
 
 func (s *Subject) options() verdict.Options {
-	return verdict.Options{Now: s.space.inventory.now, Sidecars: s.Sidecars(), PodsUnread: !s.space.podsRead}
+	return verdict.Options{Now: s.namespace.inventory.now, Sidecars: s.Sidecars(), PodsUnread: !s.namespace.podsRead}
 }
 
 func (s *Subject) pods() []*verdict.Pod {
-	pods := make([]*verdict.Pod, len(s.family.pods))
+	pods := make([]*verdict.Pod, len(s.owned.pods))
 	for i := range pods {
-		pods[i] = &s.family.pods[i].Pod
+		pods[i] = &s.owned.pods[i].Pod
 	}
 	return pods
 }
 
 func (s *Subject) verdict() verdict.Verdict {
 	if s.job == nil {
-		return verdict.ResolveOrphan(&s.family.pods[0].Pod, s.options())
+		return verdict.ResolveOrphan(&s.owned.pods[0].Pod, s.options())
 	}
 	return verdict.Resolve(s.job, s.pods(), s.options())
 }
 
 // judge counts each pod once, and keeps the few parts of the verdict that the decision needs.
 func (s *Subject) judge() {
-	s.family.pods = newest(s.family.pods, comparePods, podRecord.version)
+	s.owned.pods = newest(s.owned.pods, comparePods, podRecord.version)
 	v := s.verdict()
 	s.state, s.disputed, s.since, s.live = v.State, v.Disputed, v.Since.Unix(), v.Live
 }

@@ -72,14 +72,14 @@ func (o origin) String() string {
 	}
 }
 
-// chosen is a setting's value from the strongest layer that has one.
-type chosen[T any] struct {
+// sourced is a setting's value from the strongest layer that has one.
+type sourced[T any] struct {
 	value T
 	origin
 }
 
 // longer prefers the earlier of equal ages.
-func longer(a chosen[Age], others ...chosen[Age]) chosen[Age] {
+func longer(a sourced[Age], others ...sourced[Age]) sourced[Age] {
 	for _, b := range others {
 		if b.value > a.value {
 			a = b
@@ -88,28 +88,28 @@ func longer(a chosen[Age], others ...chosen[Age]) chosen[Age] {
 	return a
 }
 
-// terms are the settings in force for the Jobs of one rule, or of none.
-type terms struct {
+// effectiveSettings are the settings in force for the Jobs of one rule, or of none.
+type effectiveSettings struct {
 	rule                                  *Rule
-	succeeded, failed, disputed           chosen[Age]
-	minAge, stuck, orphan                 chosen[Age]
-	keepLast, keepAtMost                  chosen[int]
-	groupBy                               chosen[string]
-	includeRerunnable, ignoresAnnotations chosen[bool]
-	sidecars                              chosen[[]string]
+	succeeded, failed, disputed           sourced[Age]
+	minAge, stuck, orphan                 sourced[Age]
+	keepLast, keepAtMost                  sourced[int]
+	groupBy                               sourced[string]
+	includeRerunnable, ignoresAnnotations sourced[bool]
+	sidecars                              sourced[[]string]
 }
 
-// allTerms has one entry for each rule, in order, and a last one for Jobs that match none.
-func (p *Policy) allTerms() []*terms {
-	all := make([]*terms, 0, len(p.Rules)+1)
+// allSettings has one entry for each rule, in order, and a last one for Jobs that match none.
+func (p *Policy) allSettings() []*effectiveSettings {
+	all := make([]*effectiveSettings, 0, len(p.Rules)+1)
 	for i := range p.Rules {
-		all = append(all, p.termsOf(&p.Rules[i]))
+		all = append(all, p.settingsOf(&p.Rules[i]))
 	}
-	return append(all, p.termsOf(nil))
+	return append(all, p.settingsOf(nil))
 }
 
-func (p *Policy) termsOf(rule *Rule) *terms {
-	return &terms{
+func (p *Policy) settingsOf(rule *Rule) *effectiveSettings {
+	return &effectiveSettings{
 		rule:               rule,
 		succeeded:          choose(p, rule, succeededAfter, Age(day), func(s *Settings) *Age { return s.SucceededAfter }),
 		failed:             choose(p, rule, failedAfter, Age(7*day), func(s *Settings) *Age { return s.FailedAfter }),
@@ -131,20 +131,20 @@ func (p *Policy) termsOf(rule *Rule) *terms {
 	}
 }
 
-func choose[T any](p *Policy, rule *Rule, name *setting, builtIn T, field func(*Settings) *T) chosen[T] {
+func choose[T any](p *Policy, rule *Rule, name *setting, builtIn T, field func(*Settings) *T) sourced[T] {
 	switch {
 	case rule != nil && field(&rule.Settings) != nil:
-		return chosen[T]{*field(&rule.Settings), origin{name, FromRule, rule}}
+		return sourced[T]{*field(&rule.Settings), origin{name, FromRule, rule}}
 	case field(&p.Overrides) != nil:
-		return chosen[T]{*field(&p.Overrides), origin{name, FromCommand, nil}}
+		return sourced[T]{*field(&p.Overrides), origin{name, FromCommand, nil}}
 	case field(&p.Defaults) != nil:
-		return chosen[T]{*field(&p.Defaults), origin{name, FromPolicyDefaults, nil}}
+		return sourced[T]{*field(&p.Defaults), origin{name, FromPolicyDefaults, nil}}
 	}
-	return chosen[T]{builtIn, origin{name, FromBuiltIn, nil}}
+	return sourced[T]{builtIn, origin{name, FromBuiltIn, nil}}
 }
 
-func (t *terms) validate() error {
-	for _, age := range []chosen[Age]{t.succeeded, t.failed, t.disputed, t.minAge, t.stuck, t.orphan} {
+func (t *effectiveSettings) validate() error {
+	for _, age := range []sourced[Age]{t.succeeded, t.failed, t.disputed, t.minAge, t.stuck, t.orphan} {
 		if age.value < 0 {
 			return fmt.Errorf("%s cannot be negative", age.origin)
 		}

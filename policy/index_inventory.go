@@ -20,31 +20,31 @@ import (
 // them at once. It keeps slim records only, so a caller can drop each object
 // as soon as it is added. An object that is added twice counts once.
 type Inventory struct {
-	policy    Policy
-	selector  labels.Selector
-	terms     []*terms
-	labelKeys []string
-	byOwner   bool // a rule matches on owners
-	spaces    map[string]*space
-	subjects  []*Subject
-	cronJobs  []cronJob
-	now       time.Time
+	policy     Policy
+	selector   labels.Selector
+	settings   []*effectiveSettings
+	labelKeys  []string
+	byOwner    bool // a rule matches on owners
+	namespaces map[string]*namespaceIndex
+	subjects   []*Subject
+	cronJobs   []cronJob
+	now        time.Time
 }
 
-// space is what is known of one namespace.
-type space struct {
+// namespaceIndex is what is known of one namespace.
+type namespaceIndex struct {
 	inventory *Inventory
 	name      string
 	labels    labels.Set
-	marks     marks
-	families  map[types.UID]*family
+	requests  requests
+	podsByJob map[types.UID]*ownedPods
 	jobNames  map[string]types.UID // filled only if orphan pods are looked for
 	unread    string               // what could not be read, in words
 	podsRead  bool
 }
 
-// family is the pods that name one Job UID as their owner.
-type family struct {
+// ownedPods is the pods that name one Job UID as their owner.
+type ownedPods struct {
 	pods      []podRecord
 	jobExists bool
 	unread    bool
@@ -63,9 +63,9 @@ func NewInventory(p Policy, selector labels.Selector) *Inventory {
 	if selector == nil {
 		selector = labels.Everything()
 	}
-	inv := &Inventory{policy: p, selector: selector, spaces: map[string]*space{}}
-	inv.terms = inv.policy.allTerms()
-	inv.labelKeys = labelKeys(inv.terms)
+	inv := &Inventory{policy: p, selector: selector, namespaces: map[string]*namespaceIndex{}}
+	inv.settings = inv.policy.allSettings()
+	inv.labelKeys = labelKeys(inv.settings)
 	inv.byOwner = slices.ContainsFunc(p.Rules, func(rule Rule) bool { return len(rule.Match.Owners) > 0 })
 	return inv
 }
@@ -73,28 +73,28 @@ func NewInventory(p Policy, selector labels.Selector) *Inventory {
 // WantsOrphans reports whether the policy deletes orphan pods anywhere. If it
 // does, add every Job, matched by the selector or not, or its pods will look orphaned.
 func (inv *Inventory) WantsOrphans() bool {
-	return slices.ContainsFunc(inv.terms, func(t *terms) bool { return t.orphan.value != Never })
+	return slices.ContainsFunc(inv.settings, func(t *effectiveSettings) bool { return t.orphan.value != Never })
 }
 
-func (inv *Inventory) space(name string) *space {
-	sp := inv.spaces[name]
-	if sp == nil {
-		sp = &space{
+func (inv *Inventory) namespace(name string) *namespaceIndex {
+	ns := inv.namespaces[name]
+	if ns == nil {
+		ns = &namespaceIndex{
 			inventory: inv, name: name, labels: labels.Set{corev1.LabelMetadataName: name},
-			families: map[types.UID]*family{}, jobNames: map[string]types.UID{},
+			podsByJob: map[types.UID]*ownedPods{}, jobNames: map[string]types.UID{},
 		}
-		inv.spaces[name] = sp
+		inv.namespaces[name] = ns
 	}
-	return sp
+	return ns
 }
 
-// family returns the family of a Job UID. An empty UID joins nothing.
-func (sp *space) family(uid types.UID) *family {
-	f := sp.families[uid]
+// podsOf returns the pods of a Job UID. An empty UID gets a record that no pod is ever added to.
+func (ns *namespaceIndex) podsOf(uid types.UID) *ownedPods {
+	f := ns.podsByJob[uid]
 	if f == nil {
-		f = &family{}
+		f = &ownedPods{}
 		if uid != "" {
-			sp.families[uid] = f
+			ns.podsByJob[uid] = f
 		}
 	}
 	return f
@@ -102,37 +102,37 @@ func (sp *space) family(uid types.UID) *family {
 
 // AddNamespace records a Namespace's labels and annotations.
 func (inv *Inventory) AddNamespace(namespace *corev1.Namespace) {
-	sp := inv.space(namespace.Name)
-	m := readMarks(&namespace.ObjectMeta)
-	m.keep = cmp.Or(m.keep, sp.marks.keep)
-	sp.marks, sp.labels = m, labels.Merge(namespace.Labels, labels.Set{corev1.LabelMetadataName: sp.name})
+	ns := inv.namespace(namespace.Name)
+	m := readRequests(&namespace.ObjectMeta)
+	m.keep = cmp.Or(m.keep, ns.requests.keep)
+	ns.requests, ns.labels = m, labels.Merge(namespace.Labels, labels.Set{corev1.LabelMetadataName: ns.name})
 }
 
 // AddJob records a Job.
 func (inv *Inventory) AddJob(job *batchv1.Job) {
-	sp := inv.space(job.Namespace)
+	ns := inv.namespace(job.Namespace)
 	if !inv.selector.Matches(labels.Set(job.Labels)) {
-		sp.noteJob(job.Name, job.UID)
+		ns.noteJob(job.Name, job.UID)
 		return
 	}
-	s := sp.jobSubject(job, nil)
-	s.family = sp.noteJob(s.name(), s.uid()) // the subject's own strings, so that the maps hold no copies
+	s := ns.jobSubject(job, nil)
+	s.owned = ns.noteJob(s.name(), s.uid()) // the subject's own strings, so that the maps hold no copies
 	inv.subjects = append(inv.subjects, s)
 }
 
-func (sp *space) noteJob(name string, uid types.UID) *family {
-	if sp.inventory.WantsOrphans() {
-		sp.jobNames[name] = uid
+func (ns *namespaceIndex) noteJob(name string, uid types.UID) *ownedPods {
+	if ns.inventory.WantsOrphans() {
+		ns.jobNames[name] = uid
 	}
-	f := sp.family(uid)
+	f := ns.podsOf(uid)
 	f.jobExists = true
 	return f
 }
 
-func (sp *space) jobSubject(job *batchv1.Job, f *family) *Subject {
-	m := readObjectMarks(&job.ObjectMeta)
+func (ns *namespaceIndex) jobSubject(job *batchv1.Job, f *ownedPods) *Subject {
+	m := readObjectRequests(&job.ObjectMeta)
 	m.rerun = text.Intern(rerunCause(&job.ObjectMeta))
-	s := sp.subject(&job.ObjectMeta, m, f)
+	s := ns.subject(&job.ObjectMeta, m, f)
 	s.job, s.owner = verdict.ReadJob(job), groupOwner(job.OwnerReferences)
 	s.manualSelector = job.Spec.ManualSelector != nil && *job.Spec.ManualSelector
 	if ttl := job.Spec.TTLSecondsAfterFinished; ttl != nil {
@@ -141,10 +141,10 @@ func (sp *space) jobSubject(job *batchv1.Job, f *family) *Subject {
 	return s
 }
 
-func (sp *space) subject(meta *metav1.ObjectMeta, m marks, f *family) *Subject {
+func (ns *namespaceIndex) subject(meta *metav1.ObjectMeta, m requests, f *ownedPods) *Subject {
 	return &Subject{
-		space: sp, identity: newIdentity(meta.Name, meta.UID, meta.ResourceVersion), family: f,
-		traits: sp.inventory.traitsOf(meta), marks: m.shared(), ttl: noTTL, rank: uncounted,
+		namespace: ns, identity: newIdentity(meta.Name, meta.UID, meta.ResourceVersion), owned: f,
+		traits: ns.inventory.traitsOf(meta), requests: m.shared(), ttl: noTTL, rank: uncounted,
 		deleting: meta.DeletionTimestamp != nil, finalizers: len(meta.Finalizers) > 0,
 	}
 }
@@ -165,16 +165,16 @@ func groupOwner(owners []metav1.OwnerReference) text.Symbol {
 
 // AddPod records a pod, which belongs to a Job by owner UID.
 func (inv *Inventory) AddPod(pod *corev1.Pod) {
-	sp := inv.space(pod.Namespace)
-	sp.podsRead = true
+	ns := inv.namespace(pod.Namespace)
+	ns.podsRead = true
 	for _, o := range pod.OwnerReferences {
 		if isJob(o) {
-			f := sp.family(o.UID)
+			f := ns.podsOf(o.UID)
 			f.pods = append(f.pods, readPod(pod))
 		}
 	}
 	if inv.WantsOrphans() && inv.selector.Matches(labels.Set(pod.Labels)) {
-		sp.considerOrphan(pod)
+		ns.considerOrphan(pod)
 	}
 }
 
@@ -184,29 +184,29 @@ func isJob(owner metav1.OwnerReference) bool { return owner.Kind == "Job" || own
 func readPod(pod *corev1.Pod) podRecord {
 	return podRecord{
 		Pod: *verdict.ReadPod(pod), identity: newIdentity("", pod.UID, pod.ResourceVersion),
-		keep: !readMarks(&pod.ObjectMeta).keep.Empty(), shared: len(pod.OwnerReferences) > 1,
+		keep: !readRequests(&pod.ObjectMeta).keep.Empty(), shared: len(pod.OwnerReferences) > 1,
 	}
 }
 
 // MarkPodsRead says that a namespace's pods were listed in full, even if there were none.
-func (inv *Inventory) MarkPodsRead(namespace string) { inv.space(namespace).podsRead = true }
+func (inv *Inventory) MarkPodsRead(namespace string) { inv.namespace(namespace).podsRead = true }
 
 // MarkUnread keeps everything in a namespace, because something there could
 // not be read in full. what completes the sentence "… could not be read".
 func (inv *Inventory) MarkUnread(namespace, what string) {
-	sp := inv.space(namespace)
-	sp.unread = cmp.Or(sp.unread, what)
+	ns := inv.namespace(namespace)
+	ns.unread = cmp.Or(ns.unread, what)
 }
 
 // MarkUnreadJob notes a Job that exists but could not be read, so that its pods are no orphans.
 func (inv *Inventory) MarkUnreadJob(job *metav1.ObjectMeta) {
-	inv.space(job.Namespace).noteJob(job.Name, job.UID)
+	inv.namespace(job.Namespace).noteJob(job.Name, job.UID)
 }
 
 // MarkUnreadPod keeps the Job of a pod that could not be read.
 func (inv *Inventory) MarkUnreadPod(pod *metav1.ObjectMeta) {
 	for _, o := range pod.OwnerReferences {
-		inv.space(pod.Namespace).family(o.UID).unread = true
+		inv.namespace(pod.Namespace).podsOf(o.UID).unread = true
 	}
 }
 
@@ -216,7 +216,7 @@ func (inv *Inventory) Decide(now time.Time) []*Subject {
 	inv.now = now
 	subjects := newest(inv.subjects, compareSubjects, (*Subject).version)
 	subjects = slices.DeleteFunc(subjects, func(s *Subject) bool {
-		s.terms = inv.termsFor(s)
+		s.settings = inv.settingsFor(s)
 		return s.job == nil && !s.isOrphan()
 	})
 	for _, s := range subjects {
@@ -224,23 +224,23 @@ func (inv *Inventory) Decide(now time.Time) []*Subject {
 	}
 	rank(subjects)
 	for _, s := range subjects {
-		s.doomed = s.rule().reason.deletes()
+		s.due = s.decide().reason.deletes()
 	}
 	limit(subjects, inv.policy.MaxDeletions)
-	for _, sp := range inv.spaces {
-		sp.families, sp.jobNames = nil, nil
+	for _, ns := range inv.namespaces {
+		ns.podsByJob, ns.jobNames = nil, nil
 	}
 	inv.subjects = subjects
 	return subjects
 }
 
-func (inv *Inventory) termsFor(s *Subject) *terms {
-	i := slices.IndexFunc(inv.terms, func(t *terms) bool { return t.rule == nil || t.rule.Match.matches(s, s.space.labels) })
-	return inv.terms[i]
+func (inv *Inventory) settingsFor(s *Subject) *effectiveSettings {
+	i := slices.IndexFunc(inv.settings, func(t *effectiveSettings) bool { return t.rule == nil || t.rule.Match.matches(s, s.namespace.labels) })
+	return inv.settings[i]
 }
 
 func compareSubjects(a, b *Subject) int {
-	return cmp.Or(strings.Compare(a.space.name, b.space.name), strings.Compare(a.name(), b.name()),
+	return cmp.Or(strings.Compare(a.namespace.name, b.namespace.name), strings.Compare(a.name(), b.name()),
 		cmp.Compare(a.kind(), b.kind()), cmp.Compare(a.uid(), b.uid()))
 }
 

@@ -25,7 +25,7 @@ type cronJob struct {
 	name, schedule    string
 	uid               text.Symbol
 	succeeded, failed int32
-	standIn           *Subject
+	template          *Subject
 }
 
 // AddCronJob records a CronJob, only to warn if its history limits delete Jobs before the policy would.
@@ -37,7 +37,7 @@ func (inv *Inventory) AddCronJob(cron *batchv1.CronJob) {
 		return
 	}
 	c := cronJob{
-		name: cron.Name, uid: text.Intern(string(cron.UID)), standIn: inv.space(cron.Namespace).jobSubject(job, &family{}),
+		name: cron.Name, uid: text.Intern(string(cron.UID)), template: inv.namespace(cron.Namespace).jobSubject(job, &ownedPods{}),
 		succeeded: 3, failed: 1,
 	}
 	if cron.Spec.Suspend == nil || !*cron.Spec.Suspend {
@@ -53,38 +53,40 @@ func (inv *Inventory) AddCronJob(cron *batchv1.CronJob) {
 }
 
 // Warnings says, after Decide, what will delete Jobs before the policy would. Each cause gets one warning.
-func (inv *Inventory) Warnings() []Warning { return inv.undercuts(inv.cronJobs, inv.subjects) }
+func (inv *Inventory) Warnings() []Warning {
+	return inv.earlyRemovalWarnings(inv.cronJobs, inv.subjects)
+}
 
 // Warnings says what will delete this subject before the policy would.
 func (s *Subject) Warnings() []Warning {
-	own := slices.DeleteFunc(slices.Clone(s.space.inventory.cronJobs), func(c cronJob) bool { return c.uid.Empty() || c.uid != s.owner })
-	return s.space.inventory.undercuts(own, []*Subject{s})
+	own := slices.DeleteFunc(slices.Clone(s.namespace.inventory.cronJobs), func(c cronJob) bool { return c.uid.Empty() || c.uid != s.owner })
+	return s.namespace.inventory.earlyRemovalWarnings(own, []*Subject{s})
 }
 
-func (inv *Inventory) undercuts(cronJobs []cronJob, subjects []*Subject) []Warning {
+func (inv *Inventory) earlyRemovalWarnings(cronJobs []cronJob, subjects []*Subject) []Warning {
 	var successes, failures, ttls []string
 	for _, c := range cronJobs {
-		c.standIn.terms = inv.termsFor(c.standIn)
-		if c.undercuts(verdict.Succeeded, c.succeeded, inv.now) {
-			successes = append(successes, c.standIn.space.name+"/"+c.name)
+		c.template.settings = inv.settingsFor(c.template)
+		if c.removesFirst(verdict.Succeeded, c.succeeded, inv.now) {
+			successes = append(successes, c.template.namespace.name+"/"+c.name)
 		}
-		if c.undercuts(verdict.Failed, c.failed, inv.now) {
-			failures = append(failures, c.standIn.space.name+"/"+c.name)
+		if c.removesFirst(verdict.Failed, c.failed, inv.now) {
+			failures = append(failures, c.template.namespace.name+"/"+c.name)
 		}
 	}
 	for _, s := range subjects {
-		if s.ttlUndercuts() {
-			ttls = append(ttls, s.space.name+"/"+s.name())
+		if s.ttlComesFirst() {
+			ttls = append(ttls, s.namespace.name+"/"+s.name())
 		}
 	}
 	return slices.Concat(
-		undercutBy("history-limit", "successfulJobsHistoryLimit", "CronJob", successes, "raise that limit"),
-		undercutBy("history-limit", "failedJobsHistoryLimit", "CronJob", failures, "raise that limit"),
-		undercutBy("own-ttl", ownTTL.key, "Job", ttls, "remove or raise that field"),
+		earlyRemovalWarning("history-limit", "successfulJobsHistoryLimit", "CronJob", successes, "raise that limit"),
+		earlyRemovalWarning("history-limit", "failedJobsHistoryLimit", "CronJob", failures, "raise that limit"),
+		earlyRemovalWarning("own-ttl", ownTTL.key, "Job", ttls, "remove or raise that field"),
 	)
 }
 
-func undercutBy(code, field, kind string, names []string, fix string) []Warning {
+func earlyRemovalWarning(code, field, kind string, names []string, fix string) []Warning {
 	if len(names) == 0 {
 		return nil
 	}
@@ -94,18 +96,18 @@ func undercutBy(code, field, kind string, names []string, fix string) []Warning 
 		field, text.Count(len(names), kind), text.Some(names, 5), fix))}}
 }
 
-// undercuts reports whether a history limit can remove a Job that the policy would still keep.
-func (c *cronJob) undercuts(outcome verdict.State, limit int32, now time.Time) bool {
-	s := c.standIn
+// removesFirst reports whether a history limit can remove a Job that the policy would still keep.
+func (c *cronJob) removesFirst(outcome verdict.State, limit int32, now time.Time) bool {
+	s := c.template
 	age := s.ageFor(outcome)
 	switch {
-	case int(limit) < s.terms.keepLast.value:
+	case int(limit) < s.settings.keepLast.value:
 		return true
 	case c.schedule == "":
 		return false
 	case s.askedToBeKept() || age.value == Never:
 		return true
-	case int(limit) >= s.terms.keepAtMost.value && !age.annotated():
+	case int(limit) >= s.settings.keepAtMost.value && !age.annotated():
 		return false
 	}
 	runs, err := schedule.Parse(c.schedule)
@@ -124,15 +126,15 @@ func (c *cronJob) undercuts(outcome verdict.State, limit int32, now time.Time) b
 	return limit <= mostRuns && last.Before(wanted)
 }
 
-func (s *Subject) ttlUndercuts() bool {
+func (s *Subject) ttlComesFirst() bool {
 	if s.ttl == noTTL || s.deleting {
 		return false
 	}
 	if s.askedToBeKept() {
 		return true
 	}
-	if !s.state.Finished() || s.doomed {
+	if !s.state.Finished() || s.due {
 		return false
 	}
-	return s.rule().reason == ReasonKeepLast || s.ttlAge() < s.age().value
+	return s.decide().reason == ReasonKeepLast || s.ttlAge() < s.age().value
 }

@@ -22,25 +22,25 @@ var (
 	knownAnnotations    = []string{keepAnnotation, succeededAnnotation, failedAnnotation}
 )
 
-// marks are what an object's metadata asks of us. Each Symbol is a reason in words, or empty.
-type marks struct {
+// requests are what an object's metadata asks of us. Each Symbol is a reason in words, or empty.
+type requests struct {
 	keep, invalid, rerun text.Symbol
 	succeeded, failed    *Age
 }
 
-// noMarks is shared by the many objects that have none.
-var noMarks = &marks{}
+// noRequests is shared by the many objects that have none.
+var noRequests = &requests{}
 
-func (m marks) shared() *marks {
-	if m == *noMarks {
-		return noMarks
+func (m requests) shared() *requests {
+	if m == *noRequests {
+		return noRequests
 	}
 	return new(m)
 }
 
-// readMarks reads our own annotations, which mean the same on a Job, a pod and a Namespace.
-func readMarks(meta *metav1.ObjectMeta) marks {
-	var m marks
+// readRequests reads our own annotations, which mean the same on a Job, a pod and a Namespace.
+func readRequests(meta *metav1.ObjectMeta) requests {
+	var m requests
 	var ours []string
 	for key := range maps.Keys(meta.Annotations) {
 		if meantForUs(key) {
@@ -73,7 +73,7 @@ func meantForUs(key string) bool {
 	return slices.Contains(knownAnnotations, annotationPrefix+name) && (strings.HasPrefix(prefix, ours) || text.Near(prefix, ours))
 }
 
-func (m *marks) read(key, value string) error {
+func (m *requests) read(key, value string) error {
 	switch key {
 	case keepAnnotation:
 		if is(value, "true") {
@@ -100,9 +100,9 @@ func readAge(into **Age, value string) error {
 	return nil
 }
 
-// readObjectMarks adds the requests to keep that other tools define for a Job or a pod.
-func readObjectMarks(meta *metav1.ObjectMeta) marks {
-	m := readMarks(meta)
+// readObjectRequests adds the requests to keep that other tools define for a Job or a pod.
+func readObjectRequests(meta *metav1.ObjectMeta) requests {
+	m := readRequests(meta)
 	if m.keep.Empty() {
 		m.keep = text.Intern(foreignKeep(meta.Annotations))
 	}

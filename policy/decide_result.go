@@ -78,17 +78,17 @@ type Decision struct {
 
 // Decision words what was decided about the subject.
 func (s *Subject) Decision() Decision {
-	r := s.rule()
-	d := Decision{Ref: s.Ref(), Verdict: s.verdict(), Reason: r.reason, Message: s.word(r), Source: r.origin.source, DueAt: r.due}
+	r := s.decide()
+	d := Decision{Ref: s.Ref(), Verdict: s.verdict(), Reason: r.reason, Message: s.explain(r), Source: r.origin.source, DueAt: r.due}
 	if r.origin.setting != nil {
 		d.Setting = r.origin.setting.key
 	}
-	if s.terms.rule != nil {
-		d.Rule = s.terms.rule.Name
+	if s.settings.rule != nil {
+		d.Rule = s.settings.rule.Name
 	}
 	if s.overLimit {
 		d.Reason, d.Setting, d.Source = ReasonLimitReached, "maxDeletions", FromCommand
-		d.Message = fmt.Sprintf("%s, but it is not among the %d oldest (--max-deletions)", d.Message, *s.space.inventory.policy.MaxDeletions)
+		d.Message = fmt.Sprintf("%s, but it is not among the %d oldest (--max-deletions)", d.Message, *s.namespace.inventory.policy.MaxDeletions)
 	}
 	d.Action = d.Reason.Action()
 	d.Namespace, d.Name, d.UID = text.Clean(d.Namespace), text.Clean(d.Name), types.UID(text.Clean(string(d.UID)))
@@ -96,7 +96,7 @@ func (s *Subject) Decision() Decision {
 	return d
 }
 
-func (s *Subject) word(r ruling) string {
+func (s *Subject) explain(r rawDecision) string {
 	switch r.reason {
 	case ReasonBeingDeleted:
 		return "it is already being deleted; a finalizer may be holding it, and we leave those alone"
@@ -118,9 +118,9 @@ func (s *Subject) word(r ruling) string {
 	case ReasonNoFinishTime:
 		return "its record holds no time, so its age is unknown"
 	case ReasonKeepLast:
-		return fmt.Sprintf("it is among the newest %d %s Jobs of its group (%s)", s.terms.keepLast.value, s.state, r.origin)
+		return fmt.Sprintf("it is among the newest %d %s Jobs of its group (%s)", s.settings.keepLast.value, s.state, r.origin)
 	case ReasonOverCount:
-		return fmt.Sprintf("its group keeps at most %d %s Jobs, and %d are newer (%s)", s.terms.keepAtMost.value, s.state, s.rank, r.origin)
+		return fmt.Sprintf("its group keeps at most %d %s Jobs, and %d are newer (%s)", s.settings.keepAtMost.value, s.state, s.rank, r.origin)
 	case ReasonNever:
 		return fmt.Sprintf("%s is kept for ever (%s)", s.noun(), r.origin)
 	case ReasonExpired:

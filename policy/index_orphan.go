@@ -16,7 +16,7 @@ type formerJob struct {
 
 // considerOrphan adds an ended pod that carries a Job's labels and has no other owner.
 // Decide drops it again if that Job turns up.
-func (sp *space) considerOrphan(pod *corev1.Pod) {
+func (ns *namespaceIndex) considerOrphan(pod *corev1.Pod) {
 	job := formerJob{
 		name: cmp.Or(pod.Labels[batchv1.JobNameLabel], pod.Labels["job-name"]),
 		uid:  types.UID(cmp.Or(pod.Labels[batchv1.ControllerUidLabel], pod.Labels["controller-uid"])),
@@ -29,28 +29,30 @@ func (sp *space) considerOrphan(pod *corev1.Pod) {
 	case len(owners) == 1 || job.uid == "":
 		return // another kind of owner, or a job-name label that anybody could have written
 	}
-	if sp.holds(job) {
+	if ns.holds(job) {
 		return
 	}
 	if record := readPod(pod); record.Ended() {
-		s := sp.subject(&pod.ObjectMeta, readObjectMarks(&pod.ObjectMeta), &family{pods: []podRecord{record}})
+		s := ns.subject(&pod.ObjectMeta, readObjectRequests(&pod.ObjectMeta), &ownedPods{pods: []podRecord{record}})
 		s.former = &job
-		sp.inventory.subjects = append(sp.inventory.subjects, s)
+		ns.inventory.subjects = append(ns.inventory.subjects, s)
 	}
 }
 
-func (sp *space) holds(job formerJob) bool {
-	if f := sp.families[job.uid]; f != nil && f.jobExists {
+func (ns *namespaceIndex) holds(job formerJob) bool {
+	if f := ns.podsByJob[job.uid]; f != nil && f.jobExists {
 		return true
 	}
-	uid, named := sp.jobNames[job.name]
+	uid, named := ns.jobNames[job.name]
 	return named && job.couldBe(uid)
 }
 
 // couldBe tells the Job from a namesake. Without both UIDs, it cannot.
 func (j formerJob) couldBe(uid types.UID) bool { return j.uid == "" || uid == "" || j.uid == uid }
 
-func (s *Subject) isOrphan() bool { return s.terms.orphan.value != Never && !s.space.holds(*s.former) }
+func (s *Subject) isOrphan() bool {
+	return s.settings.orphan.value != Never && !s.namespace.holds(*s.former)
+}
 
 // CameFrom reports whether an orphan pod may belong to a Job of its JobName after all.
 func (s *Subject) CameFrom(job *batchv1.Job) bool {

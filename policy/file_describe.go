@@ -11,7 +11,7 @@ import (
 // Describe puts the policy into words, rule by rule, with every layer combined.
 func (p *Policy) Describe() string {
 	var b strings.Builder
-	for i, t := range p.allTerms() {
+	for i, t := range p.allSettings() {
 		switch {
 		case t.rule != nil:
 			fmt.Fprintf(&b, "Rule %d, %q: %s\n", i+1, t.rule.Name, text.Clean(t.rule.Match.describe()))
@@ -53,14 +53,14 @@ func (m *Match) describe() string {
 	return "Jobs " + strings.Join(parts, ", ")
 }
 
-func (t *terms) describe() []string {
-	goes := func(what string, ages ...chosen[Age]) string {
+func (t *effectiveSettings) describe() []string {
+	goes := func(what string, ages ...sourced[Age]) string {
 		if age := longer(t.minAge, ages...).value; age != Never {
 			return what + " go after " + age.String()
 		}
 		return what + " stay"
 	}
-	stuck := slices.DeleteFunc([]chosen[Age]{t.succeeded, t.failed}, func(age chosen[Age]) bool { return age.source != FromRule })
+	stuck := slices.DeleteFunc([]sourced[Age]{t.succeeded, t.failed}, func(age sourced[Age]) bool { return age.source != FromRule })
 	lines := []string{
 		goes("successes", t.succeeded) + "; " + goes("failures", t.failed) + "; " + goes("disputed Jobs", t.succeeded, t.failed, t.disputed),
 		goes("stuck Jobs", append(stuck, t.stuck)...) + "; " + t.describeOrphans(goes),
@@ -79,7 +79,7 @@ func (t *terms) describe() []string {
 	return lines
 }
 
-func (t *terms) describeOrphans(goes func(string, ...chosen[Age]) string) string {
+func (t *effectiveSettings) describeOrphans(goes func(string, ...sourced[Age]) string) string {
 	if t.orphan.value == Never || t.orphan.source == FromRule || t.succeeded.source != FromRule && t.failed.source != FromRule {
 		return goes("orphan pods", t.orphan)
 	}

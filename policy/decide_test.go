@@ -199,15 +199,15 @@ func TestAPodThatIsReadAgainTwiceCountsOnce(t *testing.T) {
 	half := f.Job("ns", "job", f.Started(ago(9*day)), func(j *batchv1.Job) { j.Spec.Completions = new(int32(2)) })
 	done, blocked := f.Pod(half, "a", f.Ended(0, ago(9*day))), f.Pod(half, "b", f.Waiting("main", "ImagePullBackOff"))
 	stuck := cluster{Jobs: []*batchv1.Job{half}, Pods: []*corev1.Pod{done, blocked}}.inventory(parse("defaults: {stuckAfter: 1d}")).Decide(now)[0]
-	doomedWith := func(pods ...*corev1.Pod) bool {
+	deletesWith := func(pods ...*corev1.Pod) bool {
 		recheck := stuck.Recheck()
 		for _, p := range pods {
 			recheck.AddPod(p)
 		}
 		return recheck.Doomed()
 	}
-	expect.Same(t, "still blocked", doomedWith(done, blocked), true)
-	expect.Same(t, "one of two completions, read twice", doomedWith(done, done), false)
+	expect.Same(t, "still blocked", deletesWith(done, blocked), true)
+	expect.Same(t, "one of two completions, read twice", deletesWith(done, done), false)
 }
 
 func TestWarningsOfWhatDeletesFirst(t *testing.T) {
