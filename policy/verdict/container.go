@@ -18,6 +18,8 @@ type container struct {
 	role              role
 	run               run
 	restart           restart
+	ranBefore         bool // the status tells of a previous run
+	lastOOMKilled     bool // that run was killed for memory
 }
 
 type role uint8
@@ -47,8 +49,9 @@ const (
 )
 
 const (
-	reasonCompleted = "Completed"
-	reasonOOMKilled = "OOMKilled"
+	reasonCompleted    = "Completed"
+	reasonInitializing = "PodInitializing"
+	reasonOOMKilled    = "OOMKilled"
 	// The kubelet gives this reason, and an invented exit code, to a container that it lost track of.
 	reasonUnknown = "ContainerStatusUnknown"
 )
@@ -61,11 +64,12 @@ func declared(spec *corev1.Container, role role, policy corev1.RestartPolicy) co
 			c.role = roleNativeSidecar
 		}
 	}
-	switch {
-	case policy == corev1.RestartPolicyAlways || len(spec.RestartPolicyRules) > 0:
-		c.restart = restartAlways // a rule can restart on any exit code, 0 included
-	case policy == corev1.RestartPolicyNever:
+	switch policy {
+	case corev1.RestartPolicyAlways:
+		c.restart = restartAlways
+	case corev1.RestartPolicyNever:
 		c.restart = restartNever
+	default:
 	}
 	return c
 }
@@ -74,6 +78,7 @@ func (c *container) readStatus(status *corev1.ContainerStatus) {
 	c.restarts = status.RestartCount
 	if last := status.LastTerminationState.Terminated; last != nil {
 		c.started, c.finished, c.exitCode = stampOf(&last.StartedAt), stampOf(&last.FinishedAt), last.ExitCode
+		c.ranBefore, c.lastOOMKilled = true, last.Reason == reasonOOMKilled
 	}
 	switch state := status.State; {
 	case state.Running != nil:
@@ -109,7 +114,36 @@ func (c *container) over() bool {
 }
 
 func (c *container) neverRan() bool {
-	return (c.run == runWaiting || c.run == runUnknown) && c.restarts == 0 && c.finished == 0 && c.exitCode == 0
+	return (c.run == runWaiting || c.run == runUnknown) && c.restarts == 0 && !c.ranBefore
+}
+
+func (c *container) live() bool { return c.run == runRunning || c.run == runWaiting }
+
+// crashLooping reports a container that is between two of its runs, after a crash.
+func (c *container) crashLooping() bool {
+	return c.run == runWaiting && c.reason.String() == "CrashLoopBackOff" || c.exitedNonZero() && !c.over() && c.restarts > 0
+}
+
+// ending is the exit code and reason of the container's latest run. A container that waits for
+// its first run has only a reason, and so has one that the kubelet lost track of.
+func (c *container) ending() (exitCode *int32, reason string) {
+	switch waitsAgain := c.run == runWaiting && c.ranBefore; {
+	case waitsAgain && c.lastOOMKilled:
+		return new(c.exitCode), reasonOOMKilled
+	case waitsAgain, c.run == runExited && c.reason.String() != reasonUnknown:
+		return new(c.exitCode), c.reason.String()
+	}
+	return nil, c.reason.String()
+}
+
+func (c *container) describeLastRun() string {
+	switch {
+	case c.run != runWaiting || !c.ranBefore:
+		return ""
+	case c.lastOOMKilled:
+		return fmt.Sprintf("; its last run exited %d (%s)", c.exitCode, reasonOOMKilled)
+	}
+	return fmt.Sprintf("; its last run exited %d", c.exitCode)
 }
 
 // cannotStart reports an image or configuration error that no retry mends.

@@ -5,13 +5,17 @@ func (q *inquiry) completionsIn(tries []*try) int {
 	if !q.job.indexed {
 		return len(tries)
 	}
-	indexes := make(map[int32]struct{}, len(tries))
+	return q.indexesOf(tries).size()
+}
+
+func (q *inquiry) indexesOf(tries []*try) indexSet {
+	var ranges []indexRange
 	for _, t := range tries {
 		if t.index != noIndex && int(t.index) < q.job.needed() {
-			indexes[t.index] = struct{}{}
+			ranges = append(ranges, indexRange{int(t.index), int(t.index)})
 		}
 	}
-	return len(indexes)
+	return newIndexSet(ranges)
 }
 
 // meetsCount reports whether so many successes finish the Job. Without
@@ -25,11 +29,30 @@ func (q *inquiry) anyFailure() bool {
 	return int(q.job.failed) > len(marked) || len(q.where((*try).failed)) > 0
 }
 
-// successesWithout counts the successes that stand once some Succeeded pods
-// are struck out. Those that the Job counted and whose pods are gone stand.
-func (q *inquiry) successesWithout(struck func(*try) bool) int {
-	seen := q.completionsIn(q.where(func(t *try) bool { return t.phase == phaseSucceeded }))
-	sound := q.completionsIn(q.where(func(t *try) bool { return t.phase == phaseSucceeded && !struck(t) }))
-	unplaced := q.where(func(t *try) bool { return q.job.indexed && t.index == noIndex && struck(t) })
-	return sound + max(int(q.job.succeeded)-seen-len(unplaced), 0)
+// provesSuccess reports whether these tries, if they succeeded, are enough for the Job's completions or its successPolicy.
+func (q *inquiry) provesSuccess(tries []*try) bool {
+	return q.meetsCount(q.completionsIn(tries)) || q.job.success != nil && q.job.success.metBy(q.indexesOf(tries), nil)
+}
+
+// statusClaimsSuccess reports whether the Job's own counters are enough for its completions or its successPolicy.
+func (q *inquiry) statusClaimsSuccess() bool {
+	return q.meetsCount(int(q.job.succeeded)) || q.job.success != nil && q.job.success.metBy(q.job.success.completed, nil)
+}
+
+// succeedsWithout reports whether the Job is still a success once some Succeeded pods are
+// discounted. A success that the Job counted, and whose pod is gone, is taken at its word.
+func (q *inquiry) succeedsWithout(discounted func(*try) bool) bool {
+	marked := q.where(func(t *try) bool { return t.phase == phaseSucceeded })
+	sound := q.where(func(t *try) bool { return t.phase == phaseSucceeded && !discounted(t) })
+	withoutIndex := q.where(func(t *try) bool { return q.job.indexed && t.index == noIndex && discounted(t) })
+	gone := max(int(q.job.succeeded)-q.completionsIn(marked)-len(withoutIndex), 0)
+	if q.meetsCount(q.completionsIn(sound) + gone) {
+		return true
+	}
+	if q.job.success == nil || len(withoutIndex) > 0 {
+		return false
+	}
+	soundIndexes := q.indexesOf(sound)
+	lost := q.where(func(t *try) bool { return discounted(t) && !soundIndexes.has(int(t.index)) })
+	return q.job.success.metBy(q.job.success.completed.union(q.indexesOf(marked)), q.indexesOf(lost))
 }

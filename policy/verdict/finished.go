@@ -2,6 +2,7 @@ package verdict
 
 import (
 	"fmt"
+	"slices"
 
 	batchv1 "k8s.io/api/batch/v1"
 
@@ -10,7 +11,7 @@ import (
 
 func (q *inquiry) resolveBoth(failed *condition) {
 	state := Failed
-	if q.meetsCount(int(q.job.succeeded)) {
+	if q.statusClaimsSuccess() {
 		state = Succeeded
 	}
 	q.conclude(state, true)
@@ -21,10 +22,10 @@ func (q *inquiry) resolveBoth(failed *condition) {
 }
 
 func (q *inquiry) resolveComplete() {
-	falseSuccess := func(t *try) bool { return t.phase == phaseSucceeded && t.workFailed() }
-	wrong := q.where(falseSuccess)
-	cut := q.where(func(t *try) bool { return t.phase == phaseSucceeded && !t.workFailed() && t.interruption() != "" })
-	if len(wrong) > 0 && !q.meetsCount(q.successesWithout(falseSuccess)) {
+	hidesFailure := func(t *try) bool { return t.phase == phaseSucceeded && t.workFailed() }
+	wrong := q.where(hidesFailure)
+	cut := q.where(func(t *try) bool { return t.cutShort() && !q.stoppedAsSurplus(t) })
+	if len(wrong) > 0 && !q.succeedsWithout(hidesFailure) {
 		q.conclude(Failed, true)
 	} else {
 		q.conclude(Succeeded, len(wrong)+len(cut) > 0)
@@ -35,9 +36,16 @@ func (q *inquiry) resolveComplete() {
 	q.find(codeReportedComplete, "Kubernetes reports Complete, with %d of %s", q.job.succeeded, text.Count(q.job.needed(), "completion"))
 }
 
+// stoppedAsSurplus reports a pod that the controller deleted because other pods had met the Job's successPolicy.
+func (q *inquiry) stoppedAsSurplus(t *try) bool {
+	met := q.job.condition(batchv1.JobSuccessCriteriaMet)
+	return met != nil && met.reason() == batchv1.JobReasonSuccessPolicy && t.deleting && t.deleteRequested >= met.at &&
+		t.finish >= met.at && t.reason.Empty() && t.disruption.Empty()
+}
+
 // findRetries explains the Failed pods of a Complete Job.
 func (q *inquiry) findRetries() {
-	earlier := q.where((*try).failed)
+	earlier := q.where(func(t *try) bool { return t.failed() && !q.stoppedAsSurplus(t) })
 	if len(earlier) > 0 && len(q.where(func(t *try) bool { return !t.failed() })) == 0 {
 		q.find(codeSuccessfulPodGone, "it succeeded, but no successful pod is left: what remains is an earlier try, not the outcome")
 	}
@@ -51,10 +59,10 @@ func (q *inquiry) resolveFailed(failed *condition) {
 	proof := q.where(func(t *try) bool { return t.didWork() && inTime(t) })
 	marked := q.where(func(t *try) bool { return t.phase == phaseFailed })
 	switch {
-	case (byDeadline || byBackoff) && q.meetsCount(q.completionsIn(proof)):
+	case (byDeadline || byBackoff) && q.provesSuccess(proof):
 		q.conclude(Succeeded, true)
 		q.findEach(codeWorkDone, proof, func(t *try) string { return q.describeProof(t, failed, byDeadline) })
-	case q.meetsCount(int(q.job.succeeded)):
+	case q.statusClaimsSuccess():
 		q.conclude(Failed, true)
 		q.find(codeSuccessUnproven, "marked Failed with %d of %s counted, and %s",
 			q.job.succeeded, text.Count(q.job.needed(), "completion"), q.whyUnproven(byDeadline, byBackoff))
@@ -95,7 +103,7 @@ func (q *inquiry) whyUnproven(byDeadline, byBackoff bool) string {
 		return "no pod can overrule a failure of this kind"
 	case len(q.tries) == 0:
 		return "no pod is left to settle it"
-	case q.completionsIn(done) < q.job.needed():
+	case q.completionsIn(done) < q.job.needed() && !q.provesSuccess(done):
 		return "the pods that are left do not prove the work was done"
 	case q.job.deadline == 0:
 		return "the record does not say when the deadline was"
@@ -110,23 +118,47 @@ func (q *inquiry) findPartial() {
 	}
 }
 
-// findFailures describes the pods that went wrong in a Job marked Failed.
+// findFailures describes the pods that went wrong in a Job marked Failed, beginning with the try that decided.
 func (q *inquiry) findFailures() {
 	if q.verdict.State == Succeeded {
 		q.findEach(codeEarlierTry, q.where((*try).failed), func(t *try) string { return "another try failed, " + t.describe() })
 		return
 	}
-	mask := func(t *try) *container {
-		return t.firstOther(func(c *container) bool { return c.role == roleRegular && c.run == runExited && c.exitCode == 0 })
+	codes := []Code{codeSidecarHidesFail, codeWorkFailed, codePodFailed, codePodInterrupted}
+	if wrong := q.where(func(t *try) bool { return t.wentWrong() && t.failureCode() != "" }); len(wrong) > 0 {
+		deciding := wrong[len(wrong)-1].failureCode()
+		codes = slices.Insert(slices.DeleteFunc(codes, func(code Code) bool { return code == deciding }), 0, deciding)
 	}
-	q.findEach(codeSidecarHidesFail, q.where(func(t *try) bool { return t.workFailed() && mask(t) != nil }), func(t *try) string {
-		return fmt.Sprintf("%s; kubectl may show Completed, because sidecar %s exited 0", t.describe(), mask(t).name)
-	})
-	q.findEach(codeWorkFailed, q.where(func(t *try) bool { return t.workFailed() && mask(t) == nil }), (*try).describe)
-	q.findEach(codePodFailed, q.where(func(t *try) bool { return t.failed() && !t.workFailed() && !t.silent() }), (*try).describe)
-	q.findEach(codePodInterrupted, q.where(func(t *try) bool {
-		return t.phase == phaseSucceeded && !t.workFailed() && t.interruption() != ""
-	}), (*try).describe)
+	for _, code := range codes {
+		q.findEach(code, q.where(func(t *try) bool { return t.failureCode() == code }), (*try).describeFailure)
+	}
+}
+
+// failureCode is the kind of the try's failure, or empty if its record tells of none.
+func (t *try) failureCode() Code {
+	switch {
+	case t.workFailed() && t.completedSidecar() != nil:
+		return codeSidecarHidesFail
+	case t.workFailed():
+		return codeWorkFailed
+	case t.failed() && !t.silent():
+		return codePodFailed
+	case t.cutShort():
+		return codePodInterrupted
+	}
+	return ""
+}
+
+// completedSidecar returns a sidecar that exited 0. kubectl may show its reason as the pod's status.
+func (t *try) completedSidecar() *container {
+	return t.firstOther(func(c *container) bool { return c.role == roleRegular && c.run == runExited && c.exitCode == 0 })
+}
+
+func (t *try) describeFailure() string {
+	if t.failureCode() == codeSidecarHidesFail {
+		return fmt.Sprintf("%s; kubectl may show Completed, because sidecar %s exited 0", t.describe(), t.completedSidecar().name)
+	}
+	return t.describe()
 }
 
 func (q *inquiry) findReportedFailure(failed *condition) {

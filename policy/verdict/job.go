@@ -18,12 +18,15 @@ type Job struct {
 	deadline                    stamp // startTime + activeDeadlineSeconds, if it has both
 	latest                      stamp // the latest time anywhere on the object
 	conditions                  []condition
-	containers                  []text.Symbol // the template's, sorted
-	managedBy                   text.Symbol   // another controller than Kubernetes' own
+	containers                  []text.Symbol  // the template's, sorted
+	managedBy                   text.Symbol    // another controller than Kubernetes' own
+	success                     *successPolicy // nil if it has none
 	completions                 int32
 	active, succeeded, failed   int32
 	hasCompletions, indexed     bool
 	suspended, paused           bool
+	gated                       bool // its template has scheduling gates
+	triesCounted                bool // its status counts a pod that is ready, is terminating or has ended
 }
 
 // condition is a Job condition whose status is True.
@@ -45,19 +48,24 @@ func (c *condition) message() string { return c.words.Value().message.String() }
 func ReadJob(job *batchv1.Job) *Job {
 	spec, status := &job.Spec, &job.Status
 	j := &Job{
-		created:   stampOf(&job.CreationTimestamp),
-		started:   stampOf(status.StartTime),
-		completed: stampOf(status.CompletionTime),
-		active:    status.Active,
-		succeeded: status.Succeeded,
-		failed:    status.Failed,
-		indexed:   spec.CompletionMode != nil && *spec.CompletionMode == batchv1.IndexedCompletion,
-		suspended: spec.Suspend != nil && *spec.Suspend,
-		paused:    spec.Parallelism != nil && *spec.Parallelism == 0,
+		created:      stampOf(&job.CreationTimestamp),
+		started:      stampOf(status.StartTime),
+		completed:    stampOf(status.CompletionTime),
+		active:       status.Active,
+		succeeded:    status.Succeeded,
+		failed:       status.Failed,
+		indexed:      spec.CompletionMode != nil && *spec.CompletionMode == batchv1.IndexedCompletion,
+		suspended:    spec.Suspend != nil && *spec.Suspend,
+		paused:       spec.Parallelism != nil && *spec.Parallelism == 0,
+		gated:        isGated(&spec.Template.Spec),
+		triesCounted: countsTries(status),
 	}
 	j.latest = max(lastWrite(&job.ObjectMeta, true), j.started, j.completed)
 	if spec.Completions != nil {
 		j.completions, j.hasCompletions = *spec.Completions, true
+	}
+	if j.indexed {
+		j.success = readSuccessPolicy(job, j.needed())
 	}
 	if spec.ActiveDeadlineSeconds != nil && j.started != 0 {
 		j.deadline = j.started.plus(*spec.ActiveDeadlineSeconds)
@@ -71,6 +79,13 @@ func ReadJob(job *batchv1.Job) *Job {
 	slices.SortFunc(j.containers, compareSymbols)
 	j.readConditions(status.Conditions)
 	return j
+}
+
+func countsTries(status *batchv1.JobStatus) bool {
+	positive := func(n *int32) bool { return n != nil && *n > 0 }
+	uncounted := status.UncountedTerminatedPods
+	return status.Succeeded != 0 || status.Failed != 0 || positive(status.Ready) || positive(status.Terminating) ||
+		uncounted != nil && len(uncounted.Succeeded)+len(uncounted.Failed) > 0
 }
 
 func (j *Job) readConditions(conditions []batchv1.JobCondition) {
@@ -104,6 +119,23 @@ func (j *Job) condition(kind batchv1.JobConditionType) *condition {
 		}
 	}
 	return nil
+}
+
+// interimConditions announce an outcome. The terminal condition follows once the Job's pods have ended.
+var interimConditions = []batchv1.JobConditionType{batchv1.JobFailureTarget, batchv1.JobSuccessCriteriaMet}
+
+func (j *Job) hasInterimCondition() bool {
+	return slices.ContainsFunc(interimConditions, func(kind batchv1.JobConditionType) bool { return j.condition(kind) != nil })
+}
+
+// givenUp is when the controller decided that the Job had failed, and so began to delete its live pods. It is 0 if it has not.
+func (j *Job) givenUp() stamp {
+	for _, c := range j.conditions {
+		if kind := c.kind(); c.at != 0 && (kind == batchv1.JobFailureTarget || kind == batchv1.JobFailed) {
+			return c.at
+		}
+	}
+	return 0
 }
 
 // FailureReason is the reason on the Job's Failed condition, if it has one.

@@ -24,6 +24,7 @@ type Pod struct {
 	phase           phase
 	deleting        bool
 	unscheduled     bool
+	gated           bool // a scheduling gate holds it back
 }
 
 const noIndex = -1
@@ -31,7 +32,8 @@ const noIndex = -1
 type phase uint8
 
 const (
-	phaseLive phase = iota // Pending, Running, Unknown or missing
+	phaseLive phase = iota // Running, Unknown or missing
+	phasePending
 	phaseSucceeded
 	phaseFailed
 )
@@ -45,10 +47,13 @@ func ReadPod(pod *corev1.Pod) *Pod {
 		created:         stampOf(&pod.CreationTimestamp),
 		deleteRequested: deletionRequested(&pod.ObjectMeta),
 		deleting:        pod.DeletionTimestamp != nil,
+		gated:           isGated(&pod.Spec),
 		index:           completionIndex(pod),
 		latest:          stampOf(pod.Status.StartTime),
 	}
 	switch pod.Status.Phase {
+	case corev1.PodPending:
+		p.phase = phasePending
 	case corev1.PodSucceeded:
 		p.phase = phaseSucceeded
 	case corev1.PodFailed:
@@ -68,7 +73,7 @@ func ReadPod(pod *corev1.Pod) *Pod {
 func (p *Pod) Name() string { return p.name }
 
 // Ended reports whether the pod's phase is Succeeded or Failed.
-func (p *Pod) Ended() bool { return p.phase != phaseLive }
+func (p *Pod) Ended() bool { return p.phase == phaseSucceeded || p.phase == phaseFailed }
 
 // BeingDeleted reports whether the pod has a deletionTimestamp.
 func (p *Pod) BeingDeleted() bool { return p.deleting }
@@ -90,6 +95,7 @@ func (p *Pod) readConditions(conditions []corev1.PodCondition) {
 			p.disruption = text.Intern(max(p.disruption.String(), cmp.Or(c.Reason, string(c.Type))))
 		case c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse:
 			p.unscheduled = true
+			p.gated = p.gated || c.Reason == corev1.PodReasonSchedulingGated
 		}
 	}
 }
@@ -105,6 +111,7 @@ func (p *Pod) readContainers(pod *corev1.Pod) {
 	p.readStatuses(pod.Status.InitContainerStatuses, roleInit, pod.Spec.RestartPolicy)
 	p.readStatuses(pod.Status.ContainerStatuses, roleRegular, pod.Spec.RestartPolicy)
 	p.readStatuses(pod.Status.EphemeralContainerStatuses, roleEphemeral, corev1.RestartPolicyNever)
+	p.applyRestartRules(pod)
 	slices.SortFunc(p.containers, func(a, b container) int {
 		return cmp.Or(cmp.Compare(a.role, b.role), compareSymbols(a.name, b.name))
 	})
@@ -139,4 +146,15 @@ func (p *Pod) lastExit() stamp {
 		latest = max(latest, c.finished)
 	}
 	return latest
+}
+
+// firstStart is the earliest time at which any of the pod's containers is known to have started.
+func (p *Pod) firstStart() stamp {
+	var first stamp
+	for _, c := range p.containers {
+		if c.started != 0 {
+			first = min(cmp.Or(first, c.started), c.started)
+		}
+	}
+	return first
 }

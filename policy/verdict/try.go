@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -12,6 +13,9 @@ type try struct {
 	*Pod
 	work   []*container
 	finish stamp // when the last work container finished
+	// killed is set if the controller deleted the pod on giving up the Job. The kubelet's last
+	// delete rewrites deletionTimestamp, so only the Job's conditions still show when that was.
+	killed bool
 }
 
 // newTry finds the work in a pod. Where the Job's record has no template, the pod's own containers stand in.
@@ -50,17 +54,27 @@ func (t *try) firstWork(test func(*container) bool) *container {
 
 // firstOther is firstWork for init containers and sidecars.
 func (t *try) firstOther(test func(*container) bool) *container {
+	return t.firstContainer(func(c *container) bool { return !slices.Contains(t.work, c) && test(c) })
+}
+
+// firstContainer looks at init containers first, and leaves out ephemeral ones.
+func (t *try) firstContainer(test func(*container) bool) *container {
 	for i := range t.containers {
-		if c := &t.containers[i]; c.role != roleEphemeral && !slices.Contains(t.work, c) && test(c) {
+		if c := &t.containers[i]; c.role != roleEphemeral && test(c) {
 			return c
 		}
 	}
 	return nil
 }
 
+// lastActive places the try among the others. Work that was evicted or never began has no finish time.
+func (t *try) lastActive() stamp { return cmp.Or(t.finish, max(t.lastExit(), t.created)) }
+
 // didWork reports proof of success: the pod ended, and all its work completed undisturbed.
-func (t *try) didWork() bool {
-	return t.Ended() && t.allWork((*container).completed) && t.interruption() == ""
+func (t *try) didWork() bool { return t.Ended() && t.workCompleted() }
+
+func (t *try) workCompleted() bool {
+	return t.allWork((*container).completed) && t.interruption() == ""
 }
 
 // interruption says what cut the pod short, if anything did. A container that
@@ -78,6 +92,8 @@ func (t *try) interruption() string {
 		return reasonOOMKilled
 	case t.deleteRequested != 0 && t.deleteRequested <= t.finish:
 		return "its deletion was requested at " + t.deleteRequested.String()
+	case t.killed:
+		return "the controller deleted it on giving up the Job"
 	}
 	return ""
 }
@@ -88,6 +104,11 @@ func (t *try) workFailed() bool { return t.firstWork((*container).exitedNonZero)
 func (t *try) failed() bool { return t.phase == phaseFailed && !t.didWork() }
 
 func (t *try) wentWrong() bool { return t.failed() || t.workFailed() }
+
+// cutShort reports a Succeeded pod whose work exited 0 only because it was told to stop.
+func (t *try) cutShort() bool {
+	return t.phase == phaseSucceeded && !t.workFailed() && t.interruption() != ""
+}
 
 // silent reports that the pod records neither a non-zero exit code nor any reason.
 func (t *try) silent() bool {
@@ -101,7 +122,7 @@ func (t *try) heldBySidecars() bool {
 }
 
 func (t *try) holder() *container {
-	return t.firstOther(func(c *container) bool { return c.run == runRunning || c.run == runWaiting })
+	return t.firstOther((*container).live)
 }
 
 // blocker returns the container that keeps a live pod from ever doing its
@@ -135,14 +156,21 @@ func (t *try) culprit() *container {
 	return t.firstOther(func(c *container) bool { return c.role == roleRegular && c.exitedNonZero() })
 }
 
-func (t *try) decidingContainer() string {
+// decidingContainer is the container that best shows how the try ended or why it waits, or nil.
+func (t *try) decidingContainer() *container {
+	if c := t.blocker(); c != nil {
+		return c
+	}
+	if c := t.firstContainer((*container).crashLooping); c != nil && t.allWork((*container).neverRan) {
+		return c
+	}
 	if c := t.culprit(); c != nil && !t.didWork() {
-		return c.name.String()
+		return c
 	}
 	if len(t.work) > 0 {
-		return t.work[0].name.String()
+		return t.work[0]
 	}
-	return ""
+	return nil
 }
 
 // describe says in a clause how the pod ended, as in "pod a: container main exited 1 (Error)".

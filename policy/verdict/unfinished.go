@@ -4,8 +4,6 @@ import (
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
-
-	"github.com/jobsweep/jobsweep/internal/text"
 )
 
 // quietPeriod is how long nothing may change before an unfinished Job counts as stuck.
@@ -17,6 +15,7 @@ func (q *inquiry) resolveUnfinished() {
 	if q.findPause() {
 		return
 	}
+	q.verdict.PendingSince = q.pendingSince().time()
 	if q.workMayRun() || !q.findStuckCauses() {
 		q.findProgress()
 		return
@@ -27,7 +26,7 @@ func (q *inquiry) resolveUnfinished() {
 		return
 	}
 	q.conclude(Stuck, false)
-	q.verdict.Since = changed.time()
+	q.verdict.Since, q.verdict.PendingSince = changed.time(), time.Time{}
 }
 
 // findPause reports whether somebody has stopped the Job on purpose, or runs it elsewhere.
@@ -58,12 +57,12 @@ func (q *inquiry) findStuckCauses() bool {
 	q.findEach(codeCannotStart, q.where(func(t *try) bool { return t.blocker() != nil }), func(t *try) string {
 		return "pod " + t.name + " cannot start: " + t.blocker().String()
 	})
-	if done := q.where((*try).didWork); q.meetsCount(q.completionsIn(done)) {
+	if done := q.where((*try).didWork); q.provesSuccess(done) {
 		q.findEach(codeConditionMissing, done, func(t *try) string {
 			return "the work is done, but the Job was never marked Complete; " + t.describe()
 		})
 	}
-	for _, kind := range []batchv1.JobConditionType{batchv1.JobFailureTarget, batchv1.JobSuccessCriteriaMet} {
+	for _, kind := range interimConditions {
 		if c := q.job.condition(kind); c != nil {
 			q.find(codeConditionMissing, "no terminal condition followed %s", c)
 		}
@@ -73,13 +72,4 @@ func (q *inquiry) findStuckCauses() bool {
 	}
 	q.findEach(codePodFailed, q.where((*try).failed), (*try).describe)
 	return true
-}
-
-func (q *inquiry) findProgress() {
-	q.findEach(codeWaitingForNode, q.where(func(t *try) bool { return !t.Ended() && t.unscheduled }), func(t *try) string {
-		return "pod " + t.name + " is waiting for a node"
-	})
-	q.find(codeInProgress, "it has no Complete or Failed condition, and counters never finish a Job (%d of %s, %d failed, %d active)",
-		q.job.succeeded, text.Count(q.job.needed(), "completion"), q.job.failed, q.job.active)
-	q.findEach(codeEarlierTry, q.where((*try).failed), func(t *try) string { return "an earlier try failed, " + t.describe() })
 }

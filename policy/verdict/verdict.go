@@ -3,6 +3,7 @@
 package verdict
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -43,8 +44,15 @@ type Verdict struct {
 	Reported Reported `json:"reported"`
 	// Disputed is set where the evidence conflicts or cannot settle the outcome.
 	Disputed bool `json:"disputed"`
+	// StartedAt is the Job's startTime, or when an orphan pod's first container started. It is zero if unknown.
+	StartedAt time.Time `json:"startedAt,omitzero"`
 	// FinishedAt is zero for an unfinished Job, and for a record with no time at all.
 	FinishedAt time.Time `json:"finishedAt,omitzero"`
+	// Container is the deciding container: the one, in Pod, that best shows the outcome.
+	Container string `json:"container,omitempty"`
+	// ExitCode is that of the deciding container's latest run. It is nil if that has not
+	// ended, or if the pods that are left are only earlier tries.
+	ExitCode *int32 `json:"exitCode,omitempty"`
 	// Findings come most telling first.
 	Findings []Finding `json:"findings"`
 
@@ -53,8 +61,14 @@ type Verdict struct {
 	Since time.Time `json:"-"`
 	// Live says what still runs in the Job's pods.
 	Live Liveness `json:"-"`
-	// Pod and Container name the run that best shows the outcome, if any is left.
-	Pod, Container string `json:"-"`
+	// Pod names the try that best shows the outcome, if any is left.
+	Pod string `json:"-"`
+	// ContainerReason says why the deciding container ended or waits, as in OOMKilled.
+	ContainerReason string `json:"-"`
+	// PendingSince is set for an active Job none of whose containers has ever started, unless it waits on purpose.
+	PendingSince time.Time `json:"-"`
+	// BlockedSince is set for an active Job that something holds up, which its findings name.
+	BlockedSince time.Time `json:"-"`
 }
 
 // Liveness says what still runs in a Job's pods. Pods that are being deleted do not count.
@@ -80,7 +94,7 @@ type Options struct {
 // inquiry is one Job's evidence while it is weighed.
 type inquiry struct {
 	job     *Job
-	tries   []try // oldest first
+	tries   []try // oldest first, but see weight
 	options Options
 	verdict Verdict
 }
@@ -115,16 +129,26 @@ func Resolve(job *Job, pods []*Pod, options Options) Verdict {
 func newInquiry(job *Job, pods []*Pod, options Options) *inquiry {
 	q := &inquiry{job: job, options: options, tries: make([]try, len(pods))}
 	work := workNames(job.containers, options.Sidecars)
+	givenUp := job.givenUp()
 	for i, pod := range pods {
-		q.tries[i] = newTry(pod, work, options.Sidecars)
+		t := newTry(pod, work, options.Sidecars)
+		t.killed = givenUp != 0 && pod.deleting && t.finish >= givenUp
+		q.tries[i] = t
 	}
 	slices.SortFunc(q.tries, func(a, b try) int {
-		if a.finish != b.finish {
-			return int(a.finish - b.finish)
-		}
-		return strings.Compare(a.name, b.name)
+		return cmp.Or(cmp.Compare(q.weight(&a), q.weight(&b)), cmp.Compare(a.lastActive(), b.lastActive()),
+			cmp.Compare(a.created, b.created), strings.Compare(a.name, b.name))
 	})
+	q.verdict.StartedAt = job.started.time()
 	return q
+}
+
+// weight puts the pods that were killed because other pods had failed before those pods, so that the last try is the one that decided.
+func (q *inquiry) weight(t *try) int {
+	if t.killed && t.finish > q.job.givenUp() && q.job.FailureReason() != batchv1.JobReasonDeadlineExceeded {
+		return 0
+	}
+	return 1
 }
 
 func (q *inquiry) conclude(state State, disputed bool) {
@@ -198,15 +222,45 @@ func (q *inquiry) nameDecidingRun() {
 	}
 	agreeing := q.where(func(t *try) bool {
 		if q.verdict.State == Succeeded {
-			return t.didWork()
+			return t.didWork() || q.verdict.Reported == ReportedNone && t.workCompleted()
 		}
 		return t.wentWrong()
 	})
+	if len(agreeing) == 0 && q.verdict.State == Failed {
+		agreeing = q.where(func(t *try) bool { return !t.didWork() })
+	}
 	deciding := &q.tries[len(q.tries)-1]
 	if len(agreeing) > 0 {
 		deciding = agreeing[len(agreeing)-1]
 	}
-	q.verdict.Pod, q.verdict.Container = deciding.name, deciding.decidingContainer()
+	q.nameRun(deciding, q.showsOutcome(deciding))
+}
+
+// showsOutcome is false for a pod that ended one way while the Job went on, or ended the other way in a pod that is gone.
+func (q *inquiry) showsOutcome(t *try) bool {
+	switch q.verdict.State {
+	case Succeeded:
+		return !t.failed()
+	case Failed:
+		return !t.didWork()
+	case Active:
+		return !t.Ended()
+	default:
+		return true
+	}
+}
+
+func (q *inquiry) nameRun(t *try, showsOutcome bool) {
+	q.verdict.Pod = t.name
+	c := t.decidingContainer()
+	if c == nil {
+		return
+	}
+	q.verdict.Container = text.Clean(c.name.String())
+	if showsOutcome {
+		code, reason := c.ending()
+		q.verdict.ExitCode, q.verdict.ContainerReason = code, text.Clean(reason)
+	}
 }
 
 // ResolveOrphan judges a pod whose Job is gone by its own phase.
@@ -214,7 +268,8 @@ func ResolveOrphan(pod *Pod, options Options) Verdict {
 	q := newInquiry(&Job{}, []*Pod{pod}, options)
 	t := &q.tries[0]
 	q.find(codeOrphanPod, "its Job is gone; %s", t.describe())
-	q.verdict.Pod, q.verdict.Container = t.name, t.decidingContainer()
+	q.verdict.StartedAt = pod.firstStart().time()
+	q.nameRun(t, true)
 	switch {
 	case !pod.Ended():
 		q.verdict.State, q.verdict.Reported = Active, ReportedNone
