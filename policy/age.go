@@ -16,6 +16,9 @@ type Age time.Duration
 // Never is longer than any other Age: what has it is not deleted.
 const Never Age = math.MaxInt64
 
+// Off is the ResolvedAfter that lifts a weaker layer's, so that every failure takes FailedAfter. No other setting takes it.
+const Off Age = math.MinInt64
+
 const day = 24 * time.Hour
 
 var (
@@ -54,10 +57,25 @@ func ParseAge(s string) (Age, error) {
 	return Age(total), nil
 }
 
+// ParseResolvedAfter reads a ResolvedAfter: an age, or "off".
+func ParseResolvedAfter(s string) (Age, error) {
+	if is(s, "off") {
+		return Off, nil
+	}
+	age, err := ParseAge(s)
+	if err != nil {
+		return Never, fmt.Errorf("%w; or write off", err)
+	}
+	return age, nil
+}
+
 // String writes the age, to the second, as ParseAge reads it.
 func (a Age) String() string {
 	if a == Never {
 		return "never"
+	}
+	if a == Off {
+		return "off"
 	}
 	rest, s := time.Duration(a), ""
 	for i, unit := range ageUnits[1:] {

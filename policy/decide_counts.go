@@ -4,31 +4,31 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/jobsweep/jobsweep/internal/text"
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/jobsweep/jobsweep/policy/verdict"
 )
 
-// group is the Jobs that keep-last and keep-at-most count together.
+// group is the Jobs that keepLast, keepAtMost and resolvedAfter look at together.
 type group struct {
 	namespace    *namespaceIndex
-	owner        text.Symbol
+	owner        types.UID
 	label, value string
-	state        verdict.State
 }
 
 func (s *Subject) group() (g group, counted bool) {
-	g = group{namespace: s.namespace, owner: s.owner, state: s.state}
+	g = group{namespace: s.namespace, owner: s.owner.get().uid()}
 	if s.job == nil || !s.state.Finished() || s.disputed || s.deleting {
 		return g, false
 	}
-	if g.owner.Empty() {
-		g.label, g.value = s.settings.groupBy.value, s.traits.labels.Get(s.settings.groupBy.value)
+	if g.owner == "" {
+		g.label, g.value = s.settings.groupBy.value, s.traits.label(s.settings.groupBy.value)
 	}
-	return g, !g.owner.Empty() || g.value != ""
+	return g, g.owner != "" || g.value != ""
 }
 
-// rank numbers the Jobs of each group, from 0 for the newest.
-func rank(subjects []*Subject) {
+// placeInGroups tells each Job where it stands among the others of its group.
+func placeInGroups(subjects []*Subject) {
 	groups := map[group][]*Subject{}
 	for _, s := range subjects {
 		if g, counted := s.group(); counted {
@@ -37,23 +37,55 @@ func rank(subjects []*Subject) {
 	}
 	for _, members := range groups {
 		slices.SortFunc(members, OldestFirst)
-		var newer int32
-		for _, s := range slices.Backward(members) {
-			s.rank = newer
-			newer++
+		rank(members, verdict.Succeeded)
+		rank(members, verdict.Failed)
+		findResolvingSuccesses(members)
+	}
+}
+
+// rank numbers a group's Jobs in one state, from 0 for the newest. Only a Job that its own keepLast
+// protects takes one of the places, so a newer Job that another rule lets go cannot push out an older one.
+func rank(oldestFirst []*Subject, state verdict.State) {
+	newer, placesTaken := int32(0), 0
+	for _, s := range slices.Backward(oldestFirst) {
+		if s.state != state {
+			continue
+		}
+		s.rank, s.amongLast = newer, placesTaken < s.settings.keepLast.value
+		newer++
+		if s.amongLast {
+			placesTaken++
 		}
 	}
 }
 
-// limit spares all but the oldest of the subjects that are due.
-func limit(subjects []*Subject, most *int) {
-	if most == nil {
-		return
+// findResolvingSuccesses gives each failure the first success that finished after it.
+// A success with a pod that could not be read is not known to be undisputed.
+func findResolvingSuccesses(oldestFirst []*Subject) {
+	var unresolved []*Subject
+	for _, s := range oldestFirst {
+		if s.state == verdict.Failed {
+			unresolved = append(unresolved, s)
+			continue
+		}
+		for len(unresolved) > 0 && unresolved[0].since < s.since && !s.owned.unread {
+			unresolved[0].resolvedBy, unresolved = s, unresolved[1:]
+		}
 	}
-	due := slices.DeleteFunc(slices.Clone(subjects), func(s *Subject) bool { return !s.due })
-	slices.SortFunc(due, OldestFirst)
-	for _, s := range due[min(*most, len(due)):] {
-		s.overLimit = true
+}
+
+// holdBack spares the due subjects that were not reviewed, and then all but the oldest MaxDeletions of the rest.
+func (p *Policy) holdBack(subjects []*Subject) {
+	var allowed []*Subject
+	for _, s := range subjects {
+		s.notInPlan = s.due && p.Reviewed != nil && (s.uid() == "" || !p.Reviewed.Has(s.uid()))
+		if p.MaxDeletions != nil && s.ShouldDelete() {
+			allowed = append(allowed, s)
+		}
+	}
+	slices.SortFunc(allowed, OldestFirst)
+	for i, s := range allowed {
+		s.overLimit = i >= *p.MaxDeletions
 	}
 }
 

@@ -3,63 +3,99 @@ package policy
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/jobsweep/jobsweep/internal/glob"
-	"github.com/jobsweep/jobsweep/internal/text"
+	"github.com/jobsweep/jobsweep/policy/verdict"
 )
 
-func (m *Match) matches(s *Subject, namespaceLabels labels.Labels) bool {
-	return (len(m.Namespaces) == 0 || glob.Any(m.Namespaces, s.namespace.name)) &&
-		(len(m.Names) == 0 || glob.Any(m.Names, s.JobName())) &&
-		(m.Selector == nil || m.Selector.Matches(s.traits.labels)) &&
-		(m.NamespaceSelector == nil || m.NamespaceSelector.Matches(namespaceLabels)) &&
-		(len(m.Owners) == 0 || s.job != nil && slices.ContainsFunc(s.traits.ownerKinds, func(kind text.Symbol) bool { return among(m.Owners, kind.String()) })) &&
-		(len(m.FailureReasons) == 0 || s.job != nil && among(m.FailureReasons, s.job.FailureReason()))
+// A rule is matched in two steps. The keys that ask about the object itself are tried when it is
+// added, so that its labels, annotations and images need not be held. Those that ask about its
+// Namespace or its pods are tried by Decide, on the rules that passed the first step.
+
+// object is what the first step sees of a Job or an orphan pod.
+type object struct {
+	meta          *metav1.ObjectMeta
+	jobName       string
+	owners        []metav1.OwnerReference // none for an orphan pod
+	containers    []corev1.Container
+	failureReason string
 }
 
-func among(words []string, value string) bool {
-	return slices.ContainsFunc(words, func(word string) bool { return is(value, word) })
-}
-
-// traits are the parts of an object's metadata that the policy can ask about.
-type traits struct {
-	labels     labelList
-	ownerKinds []text.Symbol
-}
-
-// noTraits is shared by the many objects that have none.
-var noTraits = &traits{}
-
-func (inv *Inventory) traitsOf(meta *metav1.ObjectMeta) *traits {
-	t := traits{labels: pickLabels(meta.Labels, inv.labelKeys)}
-	if inv.byOwner {
-		for _, o := range meta.OwnerReferences {
-			t.ownerKinds = append(t.ownerKinds, text.Intern(o.Kind))
+// candidateRules lists the rules that may yet match the object, by index. The last one is sure to.
+func (inv *Inventory) candidateRules(o *object) []int {
+	var candidates []int
+	for i, settings := range inv.settings {
+		if settings.rule != nil && !settings.rule.Match.fitsObject(o, settings.sidecars.value) {
+			continue
+		}
+		if candidates = append(candidates, i); settings.rule == nil || !settings.rule.Match.needsSecondStep() {
+			break
 		}
 	}
-	if t.labels == nil && t.ownerKinds == nil {
-		return noTraits
-	}
-	return new(t)
+	return candidates
 }
 
-// labelKeys lists the labels of a Job that the policy can ask about. No others are kept.
-func labelKeys(all []*effectiveSettings) []string {
-	var keys []string
-	for _, t := range all {
-		if t.groupBy.value != "" {
-			keys = append(keys, t.groupBy.value)
-		}
-		if t.rule != nil {
-			for _, r := range requirements(t.rule.Match.Selector) {
-				keys = append(keys, r.Key())
-			}
+func (m *Match) fitsObject(o *object, sidecars []string) bool {
+	return (len(m.Namespaces) == 0 || glob.Any(m.Namespaces, o.meta.Namespace)) &&
+		(len(m.Names) == 0 || glob.Any(m.Names, o.jobName)) &&
+		(m.Selector == nil || m.Selector.Matches(labels.Set(o.meta.Labels))) &&
+		(len(m.Owners) == 0 || slices.ContainsFunc(o.owners, func(owner metav1.OwnerReference) bool { return among(m.Owners, owner.Kind) })) &&
+		(len(m.FailureReasons) == 0 || among(m.FailureReasons, o.failureReason)) &&
+		(len(m.Images) == 0 || m.fitsImages(o.containers, sidecars)) &&
+		m.fitsAnnotations(o.meta.Annotations)
+}
+
+// fitsImages looks at the work containers: all but the sidecars, unless that leaves none.
+func (m *Match) fitsImages(containers []corev1.Container, sidecars []string) bool {
+	someWork, workFits, anyFits := false, false, false
+	for i := range containers {
+		isWork, fits := !slices.Contains(sidecars, containers[i].Name), glob.AnyText(m.Images, containers[i].Image)
+		someWork, workFits, anyFits = someWork || isWork, workFits || isWork && fits, anyFits || fits
+	}
+	return workFits || !someWork && anyFits
+}
+
+func (m *Match) fitsAnnotations(annotations map[string]string) bool {
+	for key, pattern := range m.Annotations {
+		if value, found := annotations[key]; !found || !glob.AnyText([]string{pattern}, value) {
+			return false
 		}
 	}
-	slices.Sort(keys)
-	return slices.Compact(keys)
+	return true
+}
+
+func (m *Match) needsSecondStep() bool { return m.NamespaceSelector != nil || m.asksAboutVerdict() }
+
+func (m *Match) asksAboutVerdict() bool { return len(m.ExitCodes)+len(m.ContainerReasons) > 0 }
+
+func (m *Match) fitsVerdict(v *verdict.Verdict) bool {
+	return (len(m.ExitCodes) == 0 || v.ExitCode != nil && slices.Contains(m.ExitCodes, *v.ExitCode)) &&
+		(len(m.ContainerReasons) == 0 || among(m.ContainerReasons, v.ContainerReason))
+}
+
+// chooseRule gives the subject the settings of the first rule that matches it, and returns its
+// verdict under them. A rule's sidecars change the verdict, so each rule is tried against the
+// verdict that its own sidecars give. The rule that wins thus always agrees with the report.
+func (s *Subject) chooseRule() verdict.Verdict {
+	var v verdict.Verdict
+	var judgedWith *effectiveSettings
+	for _, i := range s.traits.candidateRules {
+		s.settings = s.namespace.inventory.settings[i]
+		rule := s.settings.rule
+		if rule != nil && rule.Match.NamespaceSelector != nil && !rule.Match.NamespaceSelector.Matches(s.namespace.labels) {
+			continue
+		}
+		if judgedWith == nil || !slices.Equal(judgedWith.sidecars.value, s.Sidecars()) {
+			v, judgedWith = s.verdict(), s.settings
+		}
+		if rule == nil || rule.Match.fitsVerdict(&v) {
+			break
+		}
+	}
+	return v
 }
 
 func requirements(selector labels.Selector) labels.Requirements {
@@ -68,38 +104,4 @@ func requirements(selector labels.Selector) labels.Requirements {
 	}
 	all, _ := selector.Requirements()
 	return all
-}
-
-// labelList is a few labels in less memory than a map.
-type labelList []label
-
-type label struct{ key, value text.Symbol }
-
-func pickLabels(all map[string]string, keys []string) labelList {
-	var picked labelList
-	for _, key := range keys {
-		if value, found := all[key]; found {
-			picked = append(picked, label{text.Intern(key), text.Intern(value)})
-		}
-	}
-	return picked
-}
-
-func (l labelList) Lookup(key string) (string, bool) {
-	for _, each := range l {
-		if each.key.String() == key {
-			return each.value.String(), true
-		}
-	}
-	return "", false
-}
-
-func (l labelList) Has(key string) bool {
-	_, found := l.Lookup(key)
-	return found
-}
-
-func (l labelList) Get(key string) string {
-	value, _ := l.Lookup(key)
-	return value
 }

@@ -1,140 +1,93 @@
 package policy
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
-	batchv1 "k8s.io/api/batch/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/jobsweep/jobsweep/internal/schedule"
-	"github.com/jobsweep/jobsweep/internal/text"
 	"github.com/jobsweep/jobsweep/policy/verdict"
 )
 
-// Warning is something that a person should know, and that is no error.
-type Warning struct {
-	Code    string `json:"code"`
-	Message string `json:"message"`
+// Removal says that Kubernetes will remove a finished Job before jobsweep would.
+type Removal struct {
+	// Setting is the Job's ttlSecondsAfterFinished, or its CronJob's successfulJobsHistoryLimit or failedJobsHistoryLimit.
+	Setting string `json:"setting"`
+	// At is known only for a TTL. When a history limit is reached depends on how the next runs end.
+	At time.Time `json:"at,omitzero"`
 }
 
-// cronJob is a CronJob's history limits, with a stand-in for the Jobs that it creates.
-type cronJob struct {
-	name, schedule    string
-	uid               text.Symbol
-	succeeded, failed int32
-	template          *Subject
+// removal is nil for a Job that jobsweep deletes now, or will reach first. jobsweep
+// never deletes a Job before its TTL is up, so a TTL always comes first.
+func (s *Subject) removal() *Removal {
+	switch {
+	case s.ShouldDelete() || s.deleting || !s.state.Finished():
+		return nil
+	case s.fallsOutOfHistory && s.markedFailed:
+		return &Removal{Setting: failedLimit}
+	case s.fallsOutOfHistory:
+		return &Removal{Setting: successfulLimit}
+	case s.ttl == noTTL:
+		return nil
+	case s.since == noTime:
+		return &Removal{Setting: ownTTL.key}
+	}
+	return &Removal{Setting: ownTTL.key, At: s.after(s.ttlAge())}
 }
 
-// AddCronJob records a CronJob, only to warn if its history limits delete Jobs before the policy would.
-func (inv *Inventory) AddCronJob(cron *batchv1.CronJob) {
-	job := &batchv1.Job{ObjectMeta: cron.Spec.JobTemplate.ObjectMeta}
-	job.Name, job.OwnerReferences = cron.Name+"-0", []metav1.OwnerReference{{APIVersion: "batch/v1", Kind: "CronJob"}}
-	ours := cron.Labels["app.kubernetes.io/name"] == "jobsweep"
-	if ours || !inv.selector.Matches(labels.Set(job.Labels)) {
+// markHistoryRemovals finds the Jobs that their CronJob's history limit will remove first.
+func (inv *Inventory) markHistoryRemovals(subjects []*Subject) {
+	if len(inv.cronJobs) == 0 {
 		return
 	}
-	c := cronJob{
-		name: cron.Name, uid: text.Intern(string(cron.UID)), template: inv.namespace(cron.Namespace).jobSubject(job, &ownedPods{}),
-		succeeded: 3, failed: 1,
-	}
-	if cron.Spec.Suspend == nil || !*cron.Spec.Suspend {
-		c.schedule = cron.Spec.Schedule
-	}
-	if limit := cron.Spec.SuccessfulJobsHistoryLimit; limit != nil {
-		c.succeeded = *limit
-	}
-	if limit := cron.Spec.FailedJobsHistoryLimit; limit != nil {
-		c.failed = *limit
-	}
-	inv.cronJobs = append(inv.cronJobs, c)
-}
-
-// Warnings says, after Decide, what will delete Jobs before the policy would. Each cause gets one warning.
-func (inv *Inventory) Warnings() []Warning {
-	return inv.earlyRemovalWarnings(inv.cronJobs, inv.subjects)
-}
-
-// Warnings says what will delete this subject before the policy would.
-func (s *Subject) Warnings() []Warning {
-	own := slices.DeleteFunc(slices.Clone(s.namespace.inventory.cronJobs), func(c cronJob) bool { return c.uid.Empty() || c.uid != s.owner })
-	return s.namespace.inventory.earlyRemovalWarnings(own, []*Subject{s})
-}
-
-func (inv *Inventory) earlyRemovalWarnings(cronJobs []cronJob, subjects []*Subject) []Warning {
-	var successes, failures, ttls []string
-	for _, c := range cronJobs {
-		c.template.settings = inv.settingsFor(c.template)
-		if c.removesFirst(verdict.Succeeded, c.succeeded, inv.now) {
-			successes = append(successes, c.template.namespace.name+"/"+c.name)
-		}
-		if c.removesFirst(verdict.Failed, c.failed, inv.now) {
-			failures = append(failures, c.template.namespace.name+"/"+c.name)
-		}
-	}
+	finished := map[types.UID][]*Subject{}
 	for _, s := range subjects {
-		if s.ttlComesFirst() {
-			ttls = append(ttls, s.namespace.name+"/"+s.name())
+		if o := s.owner.get(); o.uid() != "" && s.state.Finished() && !s.deleting {
+			finished[o.uid()] = append(finished[o.uid()], s)
 		}
 	}
-	return slices.Concat(
-		earlyRemovalWarning("history-limit", "successfulJobsHistoryLimit", "CronJob", successes, "raise that limit"),
-		earlyRemovalWarning("history-limit", "failedJobsHistoryLimit", "CronJob", failures, "raise that limit"),
-		earlyRemovalWarning("own-ttl", ownTTL.key, "Job", ttls, "remove or raise that field"),
-	)
-}
-
-func earlyRemovalWarning(code, field, kind string, names []string, fix string) []Warning {
-	if len(names) == 0 {
-		return nil
-	}
-	slices.Sort(names)
-	names = slices.Compact(names)
-	return []Warning{{Code: code, Message: text.Clean(fmt.Sprintf("%s of %s (%s) lets Kubernetes delete Jobs that this policy would keep: %s",
-		field, text.Count(len(names), kind), text.Some(names, 5), fix))}}
-}
-
-// removesFirst reports whether a history limit can remove a Job that the policy would still keep.
-func (c *cronJob) removesFirst(outcome verdict.State, limit int32, now time.Time) bool {
-	s := c.template
-	age := s.ageFor(outcome)
-	switch {
-	case int(limit) < s.settings.keepLast.value:
-		return true
-	case c.schedule == "":
-		return false
-	case s.askedToBeKept() || age.value == Never:
-		return true
-	case int(limit) >= s.settings.keepAtMost.value && !age.annotated():
-		return false
-	}
-	runs, err := schedule.Parse(c.schedule)
-	if err != nil {
-		return false
-	}
-	// A Job goes when limit more have ended as it did. No real limit needs more runs looked at.
-	const mostRuns = 10_000
-	first := runs.Next(now.UTC())
-	last, wanted := first, first.Add(time.Duration(age.value))
-	for range min(limit, mostRuns) {
-		if last = runs.Next(last); last.IsZero() || !last.Before(wanted) {
-			return false
+	for _, c := range inv.cronJobs {
+		if jobs := finished[c.uid]; len(jobs) > 0 {
+			slices.SortFunc(jobs, OldestFirst)
+			c.markHistoryRemovals(jobs, c.upcomingRuns(inv.now))
 		}
 	}
-	return limit <= mostRuns && last.Before(wanted)
 }
 
-func (s *Subject) ttlComesFirst() bool {
-	if s.ttl == noTTL || s.deleting {
-		return false
+// markHistoryRemovals counts Jobs by their conditions, as the CronJob controller does. It expects
+// more successes, and expects more failures only while the latest run is one.
+func (c *cronJob) markHistoryRemovals(oldestFirst []*Subject, runs *upcomingRuns) {
+	failing := oldestFirst[len(oldestFirst)-1].markedFailed
+	for _, limit := range c.limits {
+		forFailures, newer := limit.outcome == verdict.Failed, 0
+		for _, s := range slices.Backward(oldestFirst) {
+			if s.markedFailed != forFailures {
+				continue
+			}
+			runsLeft := max(limit.jobs-newer, 0)
+			if newer++; runsLeft == 0 || failing || !forFailures {
+				s.fallsOutOfHistory = runs.before(runsLeft, s.lastsUntil(limit.jobs))
+			}
+		}
 	}
-	if s.askedToBeKept() {
-		return true
+}
+
+// lastsUntil is when jobsweep or the Job's TTL would remove a Job that is kept now, if a history limit did not.
+func (s *Subject) lastsUntil(historyLimit int) time.Time {
+	if s.ttl != noTTL {
+		return s.after(s.ttlAge())
 	}
-	if !s.state.Finished() || s.due {
-		return false
+	if _, held := s.guard(); held || s.amongLast && historyLimit <= s.settings.keepLast.value {
+		return lastTime
 	}
-	return s.decide().reason == ReasonKeepLast || s.ttlAge() < s.age().value
+	age := s.age()
+	if s.rank != uncounted && s.settings.ceilingComesFirst(age, historyLimit) {
+		age.value = 0
+	}
+	return s.after(max(age.value, s.leastAge().value))
+}
+
+// ceilingComesFirst reports whether keepAtMost deletes Jobs of some age setting before a history limit is reached.
+func (e *effectiveSettings) ceilingComesFirst(age sourced[Age], historyLimit int) bool {
+	return e.keepAtMost.value < historyLimit && !age.annotated() && age.value != Never
 }

@@ -1,8 +1,8 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	annotationPrefix = "jobsweep/"
+	ourName          = "jobsweep"
+	annotationPrefix = ourName + "/"
 	keepAnnotation   = annotationPrefix + "keep"
 )
 
@@ -22,71 +23,111 @@ var (
 	knownAnnotations    = []string{keepAnnotation, succeededAnnotation, failedAnnotation}
 )
 
-// requests are what an object's metadata asks of us. Each Symbol is a reason in words, or empty.
+// requests are what an object's annotations and labels ask of jobsweep.
 type requests struct {
-	keep, invalid, rerun text.Symbol
-	succeeded, failed    *Age
+	keep              text.Symbol // names the request to keep, if there is one
+	invalid           text.Symbol // names the first request that cannot be read, and its fault
+	succeeded, failed *Age
 }
 
 // noRequests is shared by the many objects that have none.
 var noRequests = &requests{}
 
-func (m requests) shared() *requests {
-	if m == *noRequests {
+func (r requests) shared() *requests {
+	if r == *noRequests {
 		return noRequests
 	}
-	return new(m)
+	return new(r)
 }
 
-// readRequests reads our own annotations, which mean the same on a Job, a pod and a Namespace.
+// readRequests reads jobsweep's own annotations and labels, which are spelt the same on a Job, a pod and a Namespace.
 func readRequests(meta *metav1.ObjectMeta) requests {
-	var m requests
-	var ours []string
-	for key := range maps.Keys(meta.Annotations) {
-		if meantForUs(key) {
-			ours = append(ours, key)
-		}
+	var r requests
+	for _, key := range keysThat(meta.Annotations, isOurAnnotation) {
+		r.noteFault("annotation", key, r.readAnnotation(key, meta.Annotations[key]))
 	}
-	slices.Sort(ours)
-	for _, key := range ours {
-		if err := m.read(key, meta.Annotations[key]); err != nil && m.invalid.Empty() {
-			m.invalid = text.Intern(fmt.Sprintf("annotation %s: %v", text.Shorten(key, 60), err))
-		}
+	for _, key := range keysThat(meta.Labels, isOurLabel) {
+		r.noteFault("label", key, r.readLabel(key, meta))
 	}
-	if is(meta.Labels[keepAnnotation], "true") && m.keep.Empty() {
-		m.keep = text.Intern("label " + keepAnnotation + ": true")
-	}
-	return m
+	return r
 }
 
-// meantForUs also catches a misspelt prefix before one of our names, as in jobsweep.io/keep.
-func meantForUs(key string) bool {
-	const ours = "jobsweep"
+func keysThat(all map[string]string, wanted func(key string) bool) []string {
+	var keys []string
+	for key := range all {
+		if wanted(key) {
+			keys = append(keys, key)
+		}
+	}
+	slices.Sort(keys)
+	return keys
+}
+
+func (r *requests) noteFault(kind, key string, err error) {
+	if err != nil && r.invalid.Empty() {
+		r.invalid = text.Intern(fmt.Sprintf("%s %s cannot be read: %v", kind, text.Shorten(key, 60), err))
+	}
+}
+
+// splitKey takes a key apart in lower case. It also splits jobsweep.keep and jobsweep-keep, where the slash was mistyped.
+func splitKey(key string) (prefix, name string) {
 	key = strings.ToLower(key)
-	prefix, name, _ := strings.Cut(key, "/")
-	if prefix == ours {
-		return true
+	prefix, name, _ = strings.Cut(key, "/")
+	if rest, ok := strings.CutPrefix(key, ourName); ok && name == "" && rest != "" && prefix != ourName {
+		name = rest[1:]
 	}
-	if rest, ok := strings.CutPrefix(key, ours); ok && name == "" && rest != "" {
-		name = rest[1:] // jobsweep.keep, jobsweep-keep
-	}
-	return slices.Contains(knownAnnotations, annotationPrefix+name) && (strings.HasPrefix(prefix, ours) || text.Near(prefix, ours))
+	return prefix, name
 }
 
-func (m *requests) read(key, value string) error {
+// isOurAnnotation takes every key with jobsweep's prefix, and those that look like one of its keys misspelt.
+func isOurAnnotation(key string) bool {
+	prefix, _ := splitKey(key)
+	return prefix == ourName || isOurLabel(key)
+}
+
+// isOurLabel takes only keys that look like one of jobsweep's, as jobsweep.io/keep and jobsweep/kep do.
+// Other labels with its prefix are left to their authors, who may use them in selectors.
+func isOurLabel(key string) bool {
+	prefix, name := splitKey(key)
+	// The lengths spare most keys the cost of measuring how near they are.
+	if !strings.HasPrefix(prefix, ourName) && (len(prefix) > len(ourName)+2 || name == "" || !text.Near(prefix, ourName)) {
+		return false
+	}
+	return strings.HasPrefix(name, "keep") || slices.ContainsFunc(knownAnnotations, func(known string) bool {
+		return text.Near(name, strings.TrimPrefix(known, annotationPrefix))
+	})
+}
+
+func (r *requests) readAnnotation(key, value string) error {
 	switch key {
 	case keepAnnotation:
-		if is(value, "true") {
-			m.keep = text.Intern("annotation " + keepAnnotation + ": true")
-		} else if !is(value, "false") {
-			return fmt.Errorf("%q is neither true nor false", text.Shorten(value, 40))
-		}
+		return r.readKeep("annotation", value)
 	case succeededAnnotation:
-		return readAge(&m.succeeded, value)
+		return readAge(&r.succeeded, value)
 	case failedAnnotation:
-		return readAge(&m.failed, value)
-	default:
-		return fmt.Errorf("unknown; %s", text.Suggest(key, knownAnnotations))
+		return readAge(&r.failed, value)
+	}
+	return fmt.Errorf("jobsweep has no such key; %s", text.Suggest(key, knownAnnotations))
+}
+
+func (r *requests) readLabel(key string, meta *metav1.ObjectMeta) error {
+	switch {
+	case key == keepAnnotation:
+		return r.readKeep("label", meta.Labels[key])
+	case !slices.Contains(knownAnnotations, key):
+		return fmt.Errorf("jobsweep has no such key; %s", text.Suggest(key, knownAnnotations))
+	case !has(meta.Annotations, key):
+		return fmt.Errorf("an age counts only as an annotation; move %s there", key)
+	}
+	return nil
+}
+
+func (r *requests) readKeep(kind, value string) error {
+	switch {
+	case is(value, "true"):
+		r.keep = cmp.Or(r.keep, text.Intern(kind+" "+keepAnnotation+": true"))
+	case !is(value, "false"):
+		return fmt.Errorf("%q is neither true nor false", text.Shorten(value, 40))
 	}
 	return nil
 }
@@ -100,16 +141,20 @@ func readAge(into **Age, value string) error {
 	return nil
 }
 
-// readObjectRequests adds the requests to keep that other tools define for a Job or a pod.
+// readObjectRequests adds the requests to keep that other tools define. It is for the object that
+// would be deleted: on a Namespace, those speak of the Namespace itself and not of its Jobs.
 func readObjectRequests(meta *metav1.ObjectMeta) requests {
-	m := readRequests(meta)
-	if m.keep.Empty() {
-		m.keep = text.Intern(foreignKeep(meta.Annotations))
+	r := readRequests(meta)
+	if r.keep.Empty() {
+		r.keep = text.Intern(otherToolsKeep(meta.Annotations))
 	}
-	return m
+	return r
 }
 
-func foreignKeep(annotations map[string]string) string {
+// argoKeepOptions forbid Argo CD to delete an object, or make it ask a person first.
+var argoKeepOptions = []string{"Prune=false", "Delete=false", "Prune=confirm", "Delete=confirm"}
+
+func otherToolsKeep(annotations map[string]string) string {
 	const argoOptions = "argocd.argoproj.io/sync-options"
 	switch {
 	case is(annotations["helm.sh/resource-policy"], "keep"):
@@ -118,11 +163,16 @@ func foreignKeep(annotations map[string]string) string {
 		return "annotation janitor/ttl: forever"
 	}
 	for option := range strings.SplitSeq(annotations[argoOptions], ",") {
-		if is(option, "Prune=false") || is(option, "Delete=false") {
+		if among(argoKeepOptions, option) {
 			return "annotation " + argoOptions + ": " + strings.TrimSpace(option)
 		}
 	}
 	return ""
 }
 
+// is compares a value as a person typed it with a word.
 func is(value, word string) bool { return strings.EqualFold(strings.TrimSpace(value), word) }
+
+func among(words []string, value string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return is(value, word) })
+}

@@ -37,6 +37,7 @@ const (
 	ReasonExpired           Reason = "expired"
 	ReasonOverCount         Reason = "over-count"
 	ReasonNotDue            Reason = "not-due"
+	ReasonNotInPlan         Reason = "not-in-plan"
 	ReasonLimitReached      Reason = "limit-reached"
 )
 
@@ -45,7 +46,7 @@ func Reasons() []Reason {
 	return []Reason{
 		ReasonBeingDeleted, ReasonUnread, ReasonNotFinished, ReasonPodsRunning, ReasonProtected, ReasonInvalidAnnotation,
 		ReasonMayRerun, ReasonNoFinishTime, ReasonKeepLast, ReasonNever, ReasonExpired, ReasonOverCount, ReasonNotDue,
-		ReasonLimitReached,
+		ReasonNotInPlan, ReasonLimitReached,
 	}
 }
 
@@ -63,6 +64,8 @@ func (r Reason) deletes() bool { return r == ReasonExpired || r == ReasonOverCou
 // Its text is safe to print.
 type Decision struct {
 	Ref
+	// Owner is the kind and name of a Job's owner, as in CronJob/nightly.
+	Owner string `json:"owner,omitempty"`
 	verdict.Verdict
 	Action  Action `json:"action"`
 	Reason  Reason `json:"reason"`
@@ -74,9 +77,11 @@ type Decision struct {
 	Source  Source `json:"source,omitempty"`
 	// DueAt is when the object is old enough to go, where age is what decides.
 	DueAt time.Time `json:"dueAt,omitzero"`
+	// RemovedBy is set where a TTL or a history limit will remove the Job before jobsweep would.
+	RemovedBy *Removal `json:"removedBy,omitempty"`
 }
 
-// Decision words what was decided about the subject.
+// Decision puts into words what was decided about the subject.
 func (s *Subject) Decision() Decision {
 	r := s.decide()
 	d := Decision{Ref: s.Ref(), Verdict: s.verdict(), Reason: r.reason, Message: s.explain(r), Source: r.origin.source, DueAt: r.due}
@@ -86,7 +91,18 @@ func (s *Subject) Decision() Decision {
 	if s.settings.rule != nil {
 		d.Rule = s.settings.rule.Name
 	}
-	if s.overLimit {
+	if o := s.owner.get(); o != (owner{}) {
+		d.Owner = text.Clean(o.kind.String() + "/" + o.name())
+	}
+	if s.pending {
+		d.Since = d.PendingSince
+	}
+	d.RemovedBy = s.removal()
+	switch {
+	case s.notInPlan:
+		d.Reason, d.Setting, d.Source = ReasonNotInPlan, "plan", FromCommand
+		d.Message += ", but the reviewed report does not mark it for deletion (--plan)"
+	case s.overLimit:
 		d.Reason, d.Setting, d.Source = ReasonLimitReached, "maxDeletions", FromCommand
 		d.Message = fmt.Sprintf("%s, but it is not among the %d oldest (--max-deletions)", d.Message, *s.namespace.inventory.policy.MaxDeletions)
 	}
@@ -99,7 +115,7 @@ func (s *Subject) Decision() Decision {
 func (s *Subject) explain(r rawDecision) string {
 	switch r.reason {
 	case ReasonBeingDeleted:
-		return "it is already being deleted; a finalizer may be holding it, and we leave those alone"
+		return "it is already being deleted; a finalizer may be holding it, and jobsweep never removes one"
 	case ReasonUnread:
 		return r.detail + " could not be read in full"
 	case ReasonNotFinished:
@@ -112,7 +128,7 @@ func (s *Subject) explain(r rawDecision) string {
 	case ReasonProtected:
 		return "asked to be kept by " + r.detail
 	case ReasonInvalidAnnotation:
-		return "cannot tell what is asked by " + r.detail
+		return r.detail
 	case ReasonMayRerun:
 		return r.detail + " could create it again, and so run it again; --include-rerunnable lifts this guard"
 	case ReasonNoFinishTime:
@@ -122,16 +138,20 @@ func (s *Subject) explain(r rawDecision) string {
 	case ReasonOverCount:
 		return fmt.Sprintf("its group keeps at most %d %s Jobs, and %d are newer (%s)", s.settings.keepAtMost.value, s.state, s.rank, r.origin)
 	case ReasonNever:
-		return fmt.Sprintf("%s is kept for ever (%s)", s.noun(), r.origin)
+		return fmt.Sprintf("%s is kept for ever (%s)", s.noun(r), r.origin)
 	case ReasonExpired:
-		return fmt.Sprintf("%s goes after %s (%s), and that time is up", s.noun(), r.age, r.origin)
+		return fmt.Sprintf("%s goes after %s (%s), and that time is up", s.noun(r), r.age, r.origin)
 	default:
-		return fmt.Sprintf("%s is kept for %s (%s)", s.noun(), r.age, r.origin)
+		return fmt.Sprintf("%s is kept for %s (%s)", s.noun(r), r.age, r.origin)
 	}
 }
 
-func (s *Subject) noun() string {
+func (s *Subject) noun(r rawDecision) string {
 	switch {
+	case r.origin.setting == resolvedAfter:
+		return fmt.Sprintf("this failed Job, which the success of %s followed at %s,", s.resolvedBy.name(), text.Time(s.resolvedBy.after(0)))
+	case s.pending:
+		return "this Job, none of whose containers has started,"
 	case s.job == nil:
 		return "this orphan pod"
 	case s.disputed:

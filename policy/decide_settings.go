@@ -3,6 +3,7 @@ package policy
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -23,6 +24,12 @@ const (
 	FromBuiltIn             Source = "built-in"
 )
 
+var strongestFirst = []Source{FromJobSpec, FromAnnotation, FromNamespaceAnnotation, FromRule, FromCommand, FromPolicyDefaults, FromBuiltIn}
+
+func (s Source) strongerThan(other Source) bool {
+	return slices.Index(strongestFirst, s) < slices.Index(strongestFirst, other)
+}
+
 // setting is one setting's name in a policy file and on the command line.
 type setting struct{ key, flag string }
 
@@ -32,6 +39,8 @@ var (
 	disputedAfter     = &setting{"disputedAfter", "disputed-after"}
 	minAge            = &setting{"minAge", "min-age"}
 	stuckAfter        = &setting{"stuckAfter", "stuck-after"}
+	pendingAfter      = &setting{"pendingAfter", "pending-after"}
+	resolvedAfter     = &setting{"resolvedAfter", "resolved-after"}
 	orphanPodsAfter   = &setting{"orphanPodsAfter", "orphan-pods-after"}
 	keepLast          = &setting{"keepLast", "keep-last"}
 	keepAtMost        = &setting{"keepAtMost", "keep-at-most"}
@@ -93,6 +102,7 @@ type effectiveSettings struct {
 	rule                                  *Rule
 	succeeded, failed, disputed           sourced[Age]
 	minAge, stuck, orphan                 sourced[Age]
+	pending, resolved                     sourced[Age]
 	keepLast, keepAtMost                  sourced[int]
 	groupBy                               sourced[string]
 	includeRerunnable, ignoresAnnotations sourced[bool]
@@ -116,6 +126,8 @@ func (p *Policy) settingsOf(rule *Rule) *effectiveSettings {
 		disputed:           choose(p, rule, disputedAfter, 0, func(s *Settings) *Age { return s.DisputedAfter }),
 		minAge:             choose(p, rule, minAge, Age(5*time.Minute), func(s *Settings) *Age { return s.MinAge }),
 		stuck:              choose(p, rule, stuckAfter, Never, func(s *Settings) *Age { return s.StuckAfter }),
+		pending:            choose(p, rule, pendingAfter, Never, func(s *Settings) *Age { return s.PendingAfter }),
+		resolved:           choose(p, rule, resolvedAfter, Off, func(s *Settings) *Age { return s.ResolvedAfter }),
 		orphan:             choose(p, rule, orphanPodsAfter, Never, func(s *Settings) *Age { return s.OrphanPodsAfter }),
 		keepLast:           choose(p, rule, keepLast, 0, func(s *Settings) *int { return s.KeepLast }),
 		keepAtMost:         choose(p, rule, keepAtMost, NoCeiling, func(s *Settings) *int { return s.KeepAtMost }),
@@ -144,8 +156,8 @@ func choose[T any](p *Policy, rule *Rule, name *setting, builtIn T, field func(*
 }
 
 func (t *effectiveSettings) validate() error {
-	for _, age := range []sourced[Age]{t.succeeded, t.failed, t.disputed, t.minAge, t.stuck, t.orphan} {
-		if age.value < 0 {
+	for _, age := range []sourced[Age]{t.succeeded, t.failed, t.disputed, t.minAge, t.stuck, t.orphan, t.pending, t.resolved} {
+		if age.value < 0 && (age.value != Off || age.setting != resolvedAfter) {
 			return fmt.Errorf("%s cannot be negative", age.origin)
 		}
 	}
@@ -159,7 +171,8 @@ func (t *effectiveSettings) validate() error {
 	if t.rule == nil {
 		return nil
 	}
-	for _, pattern := range slices.Concat(t.rule.Match.Namespaces, t.rule.Match.Names) {
+	m := &t.rule.Match
+	for _, pattern := range slices.Concat(m.Namespaces, m.Names, m.Images, slices.Sorted(maps.Values(m.Annotations))) {
 		if _, err := glob.Parse(pattern); err != nil {
 			return fmt.Errorf("%q: %w", pattern, err)
 		}

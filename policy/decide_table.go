@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"slices"
 	"time"
 
 	"github.com/jobsweep/jobsweep/internal/text"
@@ -22,17 +21,17 @@ func (s *Subject) decide() rawDecision {
 	if r, held := s.guard(); held {
 		return r
 	}
-	if s.rank != uncounted && int(s.rank) < s.settings.keepLast.value {
+	if s.amongLast {
 		return rawDecision{reason: ReasonKeepLast, origin: s.settings.keepLast.origin}
 	}
-	own, floor := s.age(), s.floor()
-	byAge := s.wait(longer(own, floor))
+	own, least := s.age(), s.leastAge()
+	byAge := s.wait(longer(own, least))
 	overCount := int(s.rank) >= s.settings.keepAtMost.value && !own.annotated()
 	if byAge.reason != ReasonNotDue || !overCount {
 		return byAge
 	}
-	if byFloor := s.wait(floor); byFloor.reason == ReasonNotDue {
-		return byFloor
+	if tooYoung := s.wait(least); !tooYoung.reason.deletes() {
+		return tooYoung
 	}
 	return rawDecision{reason: ReasonOverCount, origin: s.settings.keepAtMost.origin}
 }
@@ -40,16 +39,22 @@ func (s *Subject) decide() rawDecision {
 // lastTime is the latest time that JSON can hold.
 var lastTime = time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC)
 
+// after is when the subject reaches an age.
+func (s *Subject) after(age Age) time.Time {
+	if at := time.Unix(s.since, 0).UTC().Add(time.Duration(age)); age != Never && at.Before(lastTime) {
+		return at
+	}
+	return lastTime
+}
+
+// wait decides by one age alone.
 func (s *Subject) wait(age sourced[Age]) rawDecision {
-	if age.value == Never {
-		return rawDecision{reason: ReasonNever, origin: age.origin, age: Never}
-	}
-	r := rawDecision{reason: ReasonExpired, origin: age.origin, age: age.value, due: time.Unix(s.since, 0).UTC().Add(time.Duration(age.value))}
-	if s.namespace.inventory.now.Before(r.due) {
+	r := rawDecision{reason: ReasonExpired, origin: age.origin, age: age.value, due: s.after(age.value)}
+	switch {
+	case age.value == Never:
+		r.reason, r.due = ReasonNever, time.Time{}
+	case s.namespace.inventory.now.Before(r.due) || r.due.Equal(lastTime):
 		r.reason = ReasonNotDue
-	}
-	if r.due.After(lastTime) {
-		r.due = lastTime
 	}
 	return r
 }
@@ -63,16 +68,16 @@ func (s *Subject) guard() (r rawDecision, held bool) {
 		r.reason, r.detail = ReasonUnread, s.namespace.unread
 	case s.owned.unread:
 		r.reason, r.detail = ReasonUnread, "one of its pods"
-	case s.state != verdict.Stuck && !s.state.Finished():
+	case s.state != verdict.Stuck && !s.state.Finished() && !s.pending:
 		r.reason = ReasonNotFinished
 	case s.state.Finished() && s.live != verdict.NothingLive && !s.sidecarsMayGo():
 		r.reason = ReasonPodsRunning
 	case s.askedToBeKept():
-		r = s.request(ReasonProtected, s.requests.keep, s.namespace.requests.keep)
-	case !s.requests.invalid.Empty() || !s.namespace.requests.invalid.Empty():
-		r = s.request(ReasonInvalidAnnotation, s.requests.invalid, s.namespace.requests.invalid)
-	case !s.requests.rerun.Empty() && !s.settings.includeRerunnable.value:
-		r = rawDecision{reason: ReasonMayRerun, origin: s.settings.includeRerunnable.origin, detail: s.requests.rerun.String()}
+		r = s.findRequest(ReasonProtected, keepRequest)
+	case s.findRequest(ReasonInvalidAnnotation, invalidRequest).reason != "":
+		r = s.findRequest(ReasonInvalidAnnotation, invalidRequest)
+	case !s.traits.recreator.Empty() && !s.settings.includeRerunnable.value:
+		r = rawDecision{reason: ReasonMayRerun, origin: s.settings.includeRerunnable.origin, detail: s.traits.recreator.String()}
 	case s.since == noTime:
 		r.reason = ReasonNoFinishTime
 	}
@@ -83,19 +88,28 @@ func (s *Subject) sidecarsMayGo() bool {
 	return s.live == verdict.OnlySidecarsLive && s.settings.stuck.value != Never
 }
 
-// askedToBeKept includes a pod's request, because deleting the Job would delete the pod.
+func keepRequest(r *requests) text.Symbol    { return r.keep }
+func invalidRequest(r *requests) text.Symbol { return r.invalid }
+
 func (s *Subject) askedToBeKept() bool {
-	return !s.requests.keep.Empty() || !s.namespace.requests.keep.Empty() || slices.ContainsFunc(s.owned.pods, func(p podRecord) bool { return p.keep })
+	return s.findRequest(ReasonProtected, keepRequest).reason != ""
 }
 
-func (s *Subject) request(reason Reason, own, namespace text.Symbol) rawDecision {
-	switch {
-	case !own.Empty():
+// findRequest looks for one kind of request on the subject, its Namespace and its pods, which
+// would be deleted with it. The result is zero if there is none, and has the reason otherwise.
+func (s *Subject) findRequest(reason Reason, request func(*requests) text.Symbol) rawDecision {
+	if own := request(s.requests); !own.Empty() {
 		return rawDecision{reason: reason, origin: origin{source: FromAnnotation}, detail: "its " + own.String()}
-	case !namespace.Empty():
-		return rawDecision{reason: reason, origin: origin{source: FromNamespaceAnnotation}, detail: "its Namespace's " + namespace.String()}
 	}
-	return rawDecision{reason: reason, origin: origin{source: FromAnnotation}, detail: keepAnnotation + " on one of its pods"}
+	if inherited := request(&s.namespace.requests); !inherited.Empty() {
+		return rawDecision{reason: reason, origin: origin{source: FromNamespaceAnnotation}, detail: "its Namespace's " + inherited.String()}
+	}
+	for i := range s.owned.pods {
+		if pod := &s.owned.pods[i]; !request(&pod.requests).Empty() {
+			return rawDecision{reason: reason, origin: origin{source: FromAnnotation}, detail: "pod " + pod.Name() + "'s " + request(&pod.requests).String()}
+		}
+	}
+	return rawDecision{}
 }
 
 // age is how long the subject's state asks for it to be kept.
@@ -107,24 +121,32 @@ func (s *Subject) age() sourced[Age] {
 	case s.job == nil:
 		return longer(t.orphan, s.askedAges(s.state)...)
 	case s.state == verdict.Stuck:
-		// It may yet prove a success or a failure, so what was asked for either holds.
-		return longer(t.stuck, append(s.askedAges(verdict.Succeeded), s.askedAges(verdict.Failed)...)...)
+		return s.unfinishedAge(t.stuck)
+	case s.pending:
+		return s.unfinishedAge(t.pending)
 	case s.disputed:
 		return longer(s.ageFor(s.state), s.ageFor(verdict.Succeeded), s.ageFor(verdict.Failed), t.disputed)
+	case s.resolvedBy != nil && t.resolved.value != Off && !s.ageFor(verdict.Failed).source.strongerThan(t.resolved.source):
+		return t.resolved
 	}
 	return s.ageFor(s.state)
 }
 
-// floor is the age before which nothing goes, not even by count.
-func (s *Subject) floor() sourced[Age] {
-	floor := s.settings.minAge
+// unfinishedAge also waits out what was asked for either outcome, because the Job may yet have one.
+func (s *Subject) unfinishedAge(own sourced[Age]) sourced[Age] {
+	return longer(own, append(s.askedAges(verdict.Succeeded), s.askedAges(verdict.Failed)...)...)
+}
+
+// leastAge is the age before which nothing goes, not even by count.
+func (s *Subject) leastAge() sourced[Age] {
+	least := s.settings.minAge
 	if s.ttl != noTTL {
-		floor = longer(floor, sourced[Age]{s.ttlAge(), origin{setting: ownTTL, source: FromJobSpec}})
+		least = longer(least, sourced[Age]{s.ttlAge(), origin{setting: ownTTL, source: FromJobSpec}})
 	}
 	if s.live == verdict.OnlySidecarsLive {
-		floor = longer(floor, s.settings.stuck)
+		least = longer(least, s.settings.stuck)
 	}
-	return floor
+	return least
 }
 
 func (s *Subject) ttlAge() Age { return Age(time.Duration(s.ttl) * time.Second) }

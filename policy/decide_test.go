@@ -181,7 +181,7 @@ func TestAPodWithAnotherOwnerIsNotOursToDelete(t *testing.T) {
 	old, ended := f.Job("ns", "job", f.Complete(ago(30*day))), f.Ended(0, ago(30*day))
 	in := cluster{Jobs: []*batchv1.Job{old}, Pods: []*corev1.Pod{f.Pod(old, "own", ended), f.Pod(old, "shared", ended, alsoOwned)}}
 	expect.Same(t, "pods", in.inventory(policy.Policy{}).Decide(now)[0].PodsToDelete(), []policy.Ref{
-		{Kind: policy.KindPod, Namespace: "ns", Name: "job-own", UID: "uid-job-own", ResourceVersion: "1"},
+		{Kind: policy.KindPod, Namespace: "ns", Name: "job-own", UID: "uid-job-own", ResourceVersion: f.Version("job-own")},
 	})
 }
 
@@ -204,7 +204,7 @@ func TestAPodThatIsReadAgainTwiceCountsOnce(t *testing.T) {
 		for _, p := range pods {
 			recheck.AddPod(p)
 		}
-		return recheck.Doomed()
+		return recheck.ShouldDelete()
 	}
 	expect.Same(t, "still blocked", deletesWith(done, blocked), true)
 	expect.Same(t, "one of two completions, read twice", deletesWith(done, done), false)

@@ -83,6 +83,8 @@ func (s *Settings) fields() []field {
 		{disputedAfter.key, into(&s.DisputedAfter, ParseAge)},
 		{minAge.key, into(&s.MinAge, ParseAge)},
 		{stuckAfter.key, into(&s.StuckAfter, ParseAge)},
+		{pendingAfter.key, into(&s.PendingAfter, ParseAge)},
+		{resolvedAfter.key, into(&s.ResolvedAfter, ParseResolvedAfter)},
 		{orphanPodsAfter.key, into(&s.OrphanPodsAfter, ParseAge)},
 		{keepLast.key, into(&s.KeepLast, ParseCount)},
 		{keepAtMost.key, into(&s.KeepAtMost, ParseCeiling)},

@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/jobsweep/jobsweep/internal/text"
 	"github.com/jobsweep/jobsweep/policy/verdict"
 )
 
@@ -20,15 +19,17 @@ import (
 // them at once. It keeps slim records only, so a caller can drop each object
 // as soon as it is added. An object that is added twice counts once.
 type Inventory struct {
-	policy     Policy
-	selector   labels.Selector
-	settings   []*effectiveSettings
-	labelKeys  []string
-	byOwner    bool // a rule matches on owners
-	namespaces map[string]*namespaceIndex
-	subjects   []*Subject
-	cronJobs   []cronJob
-	now        time.Time
+	policy       Policy
+	selector     labels.Selector
+	settings     []*effectiveSettings
+	wantsOrphans bool
+	labelKeys    []string // sorted; the labels whose values are held
+	sharedTraits map[string]*traits
+	seen         seenNames
+	namespaces   map[string]*namespaceIndex
+	subjects     []*Subject
+	cronJobs     []cronJob
+	now          time.Time
 }
 
 // namespaceIndex is what is known of one namespace.
@@ -47,15 +48,22 @@ type namespaceIndex struct {
 type ownedPods struct {
 	pods      []podRecord
 	jobExists bool
-	unread    bool
+	unread    bool // one more pod could not be read
 }
 
 type podRecord struct {
 	verdict.Pod
-	identity      // with no name, which the Pod has
-	keep     bool // it asks to be kept
-	shared   bool // it has another owner too, so it outlives the Job
+	identity // its name is empty, because Pod holds that
+	*podMetadata
 }
+
+// podMetadata is what few pods have, so that most share plainPod.
+type podMetadata struct {
+	requests      requests
+	hasOtherOwner bool // so it outlives the Job
+}
+
+var plainPod = &podMetadata{}
 
 // NewInventory starts an inventory for a valid Policy. Jobs and orphan pods
 // that the selector does not match are left out of the decisions; it may be nil.
@@ -63,18 +71,21 @@ func NewInventory(p Policy, selector labels.Selector) *Inventory {
 	if selector == nil {
 		selector = labels.Everything()
 	}
-	inv := &Inventory{policy: p, selector: selector, namespaces: map[string]*namespaceIndex{}}
+	inv := &Inventory{
+		policy: p, selector: selector, seen: newSeenNames(p.Rules),
+		namespaces: map[string]*namespaceIndex{}, sharedTraits: map[string]*traits{},
+	}
 	inv.settings = inv.policy.allSettings()
-	inv.labelKeys = labelKeys(inv.settings)
-	inv.byOwner = slices.ContainsFunc(p.Rules, func(rule Rule) bool { return len(rule.Match.Owners) > 0 })
+	for _, settings := range inv.settings {
+		inv.KeepLabel(settings.groupBy.value)
+		inv.wantsOrphans = inv.wantsOrphans || settings.orphan.value != Never
+	}
 	return inv
 }
 
 // WantsOrphans reports whether the policy deletes orphan pods anywhere. If it
 // does, add every Job, matched by the selector or not, or its pods will look orphaned.
-func (inv *Inventory) WantsOrphans() bool {
-	return slices.ContainsFunc(inv.settings, func(t *effectiveSettings) bool { return t.orphan.value != Never })
-}
+func (inv *Inventory) WantsOrphans() bool { return inv.wantsOrphans }
 
 func (inv *Inventory) namespace(name string) *namespaceIndex {
 	ns := inv.namespaces[name]
@@ -104,7 +115,8 @@ func (ns *namespaceIndex) podsOf(uid types.UID) *ownedPods {
 func (inv *Inventory) AddNamespace(namespace *corev1.Namespace) {
 	ns := inv.namespace(namespace.Name)
 	m := readRequests(&namespace.ObjectMeta)
-	m.keep = cmp.Or(m.keep, ns.requests.keep)
+	// Of two copies of a Namespace, either can ask for its Jobs to be kept.
+	m.keep, m.invalid = cmp.Or(m.keep, ns.requests.keep), cmp.Or(m.invalid, ns.requests.invalid)
 	ns.requests, ns.labels = m, labels.Merge(namespace.Labels, labels.Set{corev1.LabelMetadataName: ns.name})
 }
 
@@ -116,6 +128,7 @@ func (inv *Inventory) AddJob(job *batchv1.Job) {
 		return
 	}
 	s := ns.jobSubject(job, nil)
+	inv.seen.add(jobObject(job, s.job))
 	s.owned = ns.noteJob(s.name(), s.uid()) // the subject's own strings, so that the maps hold no copies
 	inv.subjects = append(inv.subjects, s)
 }
@@ -129,11 +142,10 @@ func (ns *namespaceIndex) noteJob(name string, uid types.UID) *ownedPods {
 	return f
 }
 
-func (ns *namespaceIndex) jobSubject(job *batchv1.Job, f *ownedPods) *Subject {
-	m := readObjectRequests(&job.ObjectMeta)
-	m.rerun = text.Intern(rerunCause(&job.ObjectMeta))
-	s := ns.subject(&job.ObjectMeta, m, f)
-	s.job, s.owner = verdict.ReadJob(job), groupOwner(job.OwnerReferences)
+func (ns *namespaceIndex) jobSubject(job *batchv1.Job, owned *ownedPods) *Subject {
+	s := ns.subject(&job.ObjectMeta, owned)
+	s.job, s.owner = verdict.ReadJob(job), mainOwner(job.OwnerReferences)
+	s.traits = ns.inventory.traitsOf(jobObject(job, s.job), recreator(&job.ObjectMeta))
 	s.manualSelector = job.Spec.ManualSelector != nil && *job.Spec.ManualSelector
 	if ttl := job.Spec.TTLSecondsAfterFinished; ttl != nil {
 		s.ttl = max(*ttl, 0)
@@ -141,26 +153,16 @@ func (ns *namespaceIndex) jobSubject(job *batchv1.Job, f *ownedPods) *Subject {
 	return s
 }
 
-func (ns *namespaceIndex) subject(meta *metav1.ObjectMeta, m requests, f *ownedPods) *Subject {
-	return &Subject{
-		namespace: ns, identity: newIdentity(meta.Name, meta.UID, meta.ResourceVersion), owned: f,
-		traits: ns.inventory.traitsOf(meta), requests: m.shared(), ttl: noTTL, rank: uncounted,
-		deleting: meta.DeletionTimestamp != nil, finalizers: len(meta.Finalizers) > 0,
-	}
+func jobObject(job *batchv1.Job, evidence *verdict.Job) *object {
+	return &object{&job.ObjectMeta, job.Name, job.OwnerReferences, job.Spec.Template.Spec.Containers, evidence.FailureReason()}
 }
 
-// groupOwner is the UID of the controller, or else the least UID among the owners.
-func groupOwner(owners []metav1.OwnerReference) text.Symbol {
-	var least types.UID
-	for _, o := range owners {
-		if o.Controller != nil && *o.Controller {
-			return text.Intern(string(o.UID))
-		}
-		if least == "" || o.UID != "" && o.UID < least {
-			least = o.UID
-		}
+func (ns *namespaceIndex) subject(meta *metav1.ObjectMeta, owned *ownedPods) *Subject {
+	return &Subject{
+		namespace: ns, identity: newIdentity(meta.Name, meta.UID, meta.ResourceVersion), owned: owned,
+		requests: readObjectRequests(meta).shared(), ttl: noTTL, rank: uncounted,
+		deleting: meta.DeletionTimestamp != nil, finalizers: len(meta.Finalizers) > 0,
 	}
-	return text.Intern(string(least))
 }
 
 // AddPod records a pod, which belongs to a Job by owner UID.
@@ -178,14 +180,15 @@ func (inv *Inventory) AddPod(pod *corev1.Pod) {
 	}
 }
 
-// isJob is lenient because the UID decides; abridged dumps leave the rest out.
+// isJob accepts an owner with no kind, which an abridged dump may have. The UID is what joins a pod to its Job.
 func isJob(owner metav1.OwnerReference) bool { return owner.Kind == "Job" || owner.Kind == "" }
 
 func readPod(pod *corev1.Pod) podRecord {
-	return podRecord{
-		Pod: *verdict.ReadPod(pod), identity: newIdentity("", pod.UID, pod.ResourceVersion),
-		keep: !readRequests(&pod.ObjectMeta).keep.Empty(), shared: len(pod.OwnerReferences) > 1,
+	record := podRecord{*verdict.ReadPod(pod), newIdentity("", pod.UID, pod.ResourceVersion), plainPod}
+	if metadata := (podMetadata{readRequests(&pod.ObjectMeta), len(pod.OwnerReferences) > 1}); metadata != *plainPod {
+		record.podMetadata = new(metadata)
 	}
+	return record
 }
 
 // MarkPodsRead says that a namespace's pods were listed in full, even if there were none.
@@ -215,28 +218,24 @@ func (inv *Inventory) MarkUnreadPod(pod *metav1.ObjectMeta) {
 func (inv *Inventory) Decide(now time.Time) []*Subject {
 	inv.now = now
 	subjects := newest(inv.subjects, compareSubjects, (*Subject).version)
-	subjects = slices.DeleteFunc(subjects, func(s *Subject) bool {
-		s.settings = inv.settingsFor(s)
-		return s.job == nil && !s.isOrphan()
-	})
 	for _, s := range subjects {
 		s.judge()
 	}
-	rank(subjects)
+	subjects = slices.DeleteFunc(subjects, func(s *Subject) bool { return s.job == nil && !s.isOrphan() })
+	placeInGroups(subjects)
 	for _, s := range subjects {
 		s.due = s.decide().reason.deletes()
 	}
-	limit(subjects, inv.policy.MaxDeletions)
+	inv.policy.holdBack(subjects)
+	for _, c := range inv.cronJobs {
+		c.template.chooseRule()
+	}
+	inv.markHistoryRemovals(subjects)
 	for _, ns := range inv.namespaces {
 		ns.podsByJob, ns.jobNames = nil, nil
 	}
-	inv.subjects = subjects
+	inv.subjects, inv.sharedTraits = subjects, nil
 	return subjects
-}
-
-func (inv *Inventory) settingsFor(s *Subject) *effectiveSettings {
-	i := slices.IndexFunc(inv.settings, func(t *effectiveSettings) bool { return t.rule == nil || t.rule.Match.matches(s, s.namespace.labels) })
-	return inv.settings[i]
 }
 
 func compareSubjects(a, b *Subject) int {

@@ -33,8 +33,8 @@ func (ns *namespaceIndex) considerOrphan(pod *corev1.Pod) {
 		return
 	}
 	if record := readPod(pod); record.Ended() {
-		s := ns.subject(&pod.ObjectMeta, readObjectRequests(&pod.ObjectMeta), &ownedPods{pods: []podRecord{record}})
-		s.former = &job
+		s := ns.subject(&pod.ObjectMeta, &ownedPods{pods: []podRecord{record}})
+		s.former, s.traits = &job, ns.inventory.traitsOf(&object{meta: &pod.ObjectMeta, jobName: job.name, containers: pod.Spec.Containers}, "")
 		ns.inventory.subjects = append(ns.inventory.subjects, s)
 	}
 }
@@ -47,7 +47,7 @@ func (ns *namespaceIndex) holds(job formerJob) bool {
 	return named && job.couldBe(uid)
 }
 
-// couldBe tells the Job from a namesake. Without both UIDs, it cannot.
+// couldBe reports whether a Job of the same name may be this very Job. If either UID is unknown, it may.
 func (j formerJob) couldBe(uid types.UID) bool { return j.uid == "" || uid == "" || j.uid == uid }
 
 func (s *Subject) isOrphan() bool {

@@ -1,14 +1,10 @@
 package policy
 
 import (
-	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/jobsweep/jobsweep/internal/text"
 	"github.com/jobsweep/jobsweep/policy/verdict"
 )
 
@@ -32,26 +28,32 @@ type Ref struct {
 }
 
 // Subject is a Job, or an orphan pod, that an Inventory has decided about.
-// It holds the evidence, and words its Decision only when asked.
+// It holds the evidence, and puts its Decision into words only when asked.
 type Subject struct {
 	identity
-	namespace *namespaceIndex
-	job       *verdict.Job // nil for an orphan pod
-	former    *formerJob   // nil for a Job
-	owned     *ownedPods
-	traits    *traits
-	owner     text.Symbol
-	requests  *requests
-	settings  *effectiveSettings
+	namespace  *namespaceIndex
+	job        *verdict.Job // nil for an orphan pod
+	former     *formerJob   // nil for a Job
+	owned      *ownedPods
+	traits     *traits
+	owner      ownerHandle
+	requests   *requests
+	settings   *effectiveSettings
+	resolvedBy *Subject // for a failure, the first success of its group that finished after it
 
 	state verdict.State
-	since int64 // Unix seconds, or noTime
+	since int64 // when its age starts, in Unix seconds, or noTime
 	ttl   int32 // ttlSecondsAfterFinished, or noTTL
 	rank  int32 // how many newer Jobs share its group and state, or uncounted
 	live  verdict.Liveness
 
-	disputed, deleting, finalizers, manualSelector bool
-	due, overLimit                                 bool
+	deleting, finalizers, manualSelector bool
+	disputed, markedFailed               bool
+	pending                              bool // no container of it has started, and pendingAfter gives it an age
+	amongLast                            bool // keepLast protects it
+	due                                  bool // the policy would delete it, if no limit on the pass held it back
+	notInPlan, overLimit                 bool
+	fallsOutOfHistory                    bool // its CronJob's history limit will remove it first
 }
 
 const (
@@ -81,8 +83,15 @@ func (s *Subject) JobName() string {
 	return s.name()
 }
 
-// Doomed reports whether the decision is to delete the subject.
-func (s *Subject) Doomed() bool { return s.due && !s.overLimit }
+func (s *Subject) fullName() string { return s.namespace.name + "/" + s.name() }
+
+// ShouldDelete reports whether the decision is to delete the subject.
+func (s *Subject) ShouldDelete() bool { return s.due && !s.notInPlan && !s.overLimit }
+
+// Doomed is ShouldDelete.
+//
+// Deprecated: use ShouldDelete.
+func (s *Subject) Doomed() bool { return s.ShouldDelete() }
 
 // Pods names a Job's pods, or the orphan pod itself.
 func (s *Subject) Pods() []Ref { return s.podRefs(func(podRecord) bool { return true }) }
@@ -93,7 +102,7 @@ func (s *Subject) PodsToDelete() []Ref {
 	if s.job == nil || s.finalizers {
 		return nil
 	}
-	return s.podRefs(func(p podRecord) bool { return p.Ended() && !p.BeingDeleted() && !p.shared })
+	return s.podRefs(func(p podRecord) bool { return p.Ended() && !p.BeingDeleted() && !p.hasOtherOwner })
 }
 
 func (s *Subject) podRefs(wanted func(podRecord) bool) []Ref {
@@ -104,39 +113,6 @@ func (s *Subject) podRefs(wanted func(podRecord) bool) []Ref {
 		}
 	}
 	return refs
-}
-
-// Recheck is a second look at a Job whose pods could come to life between the plan and the delete.
-type Recheck struct {
-	// Selector is a label selector that finds all the Job's pods in its namespace, and maybe others.
-	Selector string
-	again    Subject
-}
-
-// Recheck returns nil for a subject that needs no second look.
-func (s *Subject) Recheck() *Recheck {
-	if s.live == verdict.NothingLive {
-		return nil
-	}
-	r := &Recheck{again: *s}
-	r.again.owned = &ownedPods{}
-	if !s.manualSelector {
-		r.Selector = "job-name=" + s.name()
-	}
-	return r
-}
-
-// AddPod takes a freshly read pod, and ignores it if it is another Job's.
-func (r *Recheck) AddPod(pod *corev1.Pod) {
-	if slices.ContainsFunc(pod.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == r.again.uid() }) {
-		r.again.owned.pods = append(r.again.owned.pods, readPod(pod))
-	}
-}
-
-// Doomed reports whether the fresh pods still lead to deletion.
-func (r *Recheck) Doomed() bool {
-	r.again.judge()
-	return r.again.decide().reason.deletes()
 }
 
 // Sidecars names the containers of the Job's template that were not taken for its work.
@@ -164,9 +140,13 @@ func (s *Subject) verdict() verdict.Verdict {
 	return verdict.Resolve(s.job, s.pods(), s.options())
 }
 
-// judge counts each pod once, and keeps the few parts of the verdict that the decision needs.
+// judge counts each pod once, chooses the rule, and keeps the few parts of the verdict that the decision needs.
 func (s *Subject) judge() {
 	s.owned.pods = newest(s.owned.pods, comparePods, podRecord.version)
-	v := s.verdict()
+	v := s.chooseRule()
 	s.state, s.disputed, s.since, s.live = v.State, v.Disputed, v.Since.Unix(), v.Live
+	s.markedFailed = v.Reported == verdict.ReportedFailed
+	if s.pending = !v.PendingSince.IsZero() && s.settings.pending.value != Never; s.pending {
+		s.since = v.PendingSince.Unix()
+	}
 }

@@ -3,6 +3,9 @@
 //
 // A program that runs a pass needs only Policy, which it builds or gets from
 // Parse, and hands to package cleanup.
+//
+// The files named file_*.go read, check and describe a policy file. Those named
+// index_*.go hold slim records of a cluster's objects, and decide_*.go decide about them.
 package policy
 
 import (
@@ -13,6 +16,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
@@ -26,6 +31,9 @@ type Policy struct {
 	Rules []Rule
 	// MaxDeletions, if set, limits a pass to that many of the oldest objects.
 	MaxDeletions *int
+	// Reviewed, if not nil, limits a pass to the objects with these UIDs, before MaxDeletions
+	// is applied. It never adds a deletion, and an empty set allows none.
+	Reviewed sets.Set[types.UID]
 }
 
 // Settings are one layer of a Policy. A nil field leaves the choice to a weaker layer.
@@ -42,6 +50,10 @@ type Settings struct {
 	IncludeRerunnable *bool
 	IgnoreAnnotations *bool
 	Sidecars          []string
+	// PendingAfter is the age of an active Job none of whose containers has ever started.
+	PendingAfter *Age
+	// ResolvedAfter is the age of a failure that a success of its group has followed, or Off.
+	ResolvedAfter *Age
 }
 
 // NoCeiling is the KeepAtMost that lifts a weaker layer's ceiling.
@@ -60,8 +72,12 @@ type Match struct {
 	Names             []string // globs
 	Selector          labels.Selector
 	NamespaceSelector labels.Selector
-	Owners            []string // kinds
-	FailureReasons    []string // reasons of the Failed condition
+	Owners            []string          // kinds
+	FailureReasons    []string          // reasons of the Failed condition
+	ExitCodes         []int32           // of the deciding container
+	ContainerReasons  []string          // of the deciding container, such as OOMKilled
+	Images            []string          // globs for a work container's image, in which * also matches "/"
+	Annotations       map[string]string // keys that must all be there, each with a glob for its value
 }
 
 // Validate refuses a Policy that is malformed or contradicts itself once its layers are combined.

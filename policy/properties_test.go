@@ -61,7 +61,7 @@ func TestEveryRecordGetsAPrintableReason(t *testing.T) {
 			if all := fmt.Sprint(d, s.Timeline()); strings.ContainsFunc(all, unicode.IsControl) {
 				t.Fatalf("a control character in %q", all)
 			}
-			expect.Same(t, "the plan agrees with the report", s.Doomed(), d.Action == policy.Delete)
+			expect.Same(t, "the plan agrees with the report", s.ShouldDelete(), d.Action == policy.Delete)
 		}
 		return true
 	})

@@ -47,3 +47,23 @@ func Covers(outer, inner string) bool {
 	plain := !strings.ContainsAny(outer, `?[\`) && !strings.ContainsAny(inner, `[\`)
 	return outer == inner || outer == "*" || (literal || plain) && Any([]string{outer}, inner)
 }
+
+// AnyText is Any for text such as an image's name, in which a wildcard also matches "/".
+func AnyText(patterns []string, text string) bool {
+	text = hideSlashes(text)
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return Any([]string{hideSlashes(pattern)}, text) })
+}
+
+// CoversText is Covers for the patterns of AnyText.
+func CoversText(outer, inner string) bool { return Covers(hideSlashes(outer), hideSlashes(inner)) }
+
+// hideSlashes swaps the one character that path.Match treats specially for one that it does not.
+func hideSlashes(s string) string { return strings.ReplaceAll(s, "/", "\x00") }
+
+// LiteralPrefix is the pattern up to its first wildcard or escape.
+func LiteralPrefix(pattern string) string {
+	if i := strings.IndexAny(pattern, `*?[\`); i >= 0 {
+		return pattern[:i]
+	}
+	return pattern
+}

@@ -1,0 +1,66 @@
+package policy
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/jobsweep/jobsweep/policy/verdict"
+)
+
+// Recheck judges a subject again on freshly read pods. A pod can start, or be
+// annotated, without its Job changing, so the Job's preconditions cannot catch that.
+type Recheck struct {
+	// Selector is a label selector that finds all the Job's pods in its namespace, and maybe others.
+	Selector string
+	original *Subject
+	again    Subject
+}
+
+// Recheck is NewRecheck for a subject whose pods must be listed again before it is
+// deleted: a Job that is stuck, is pending or has a live sidecar. It is nil for any other.
+func (s *Subject) Recheck() *Recheck {
+	if s.live == verdict.NothingLive {
+		return nil
+	}
+	return s.NewRecheck()
+}
+
+// NewRecheck starts a second look at the subject, with none of its pods. It is never nil.
+func (s *Subject) NewRecheck() *Recheck {
+	r := &Recheck{original: s, again: *s}
+	r.again.owned = &ownedPods{unread: s.owned.unread}
+	if s.job != nil && !s.manualSelector {
+		r.Selector = "job-name=" + s.name()
+	}
+	return r
+}
+
+// AddPod takes a freshly read pod. It ignores one that is neither the Job's nor the orphan pod itself.
+func (r *Recheck) AddPod(pod *corev1.Pod) {
+	s := &r.again
+	switch {
+	case s.job == nil && pod.UID == s.uid():
+		s.requests = readObjectRequests(&pod.ObjectMeta).shared()
+	case s.job == nil || !slices.ContainsFunc(pod.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == s.uid() }):
+		return
+	}
+	s.owned.pods = append(s.owned.pods, readPod(pod))
+}
+
+// ShouldDelete reports whether the decision to delete still holds with the pods that were added.
+// If they lead to another rule or outcome, it does not: only a new pass can place the Job in its group.
+func (r *Recheck) ShouldDelete() bool {
+	was, is := r.original, &r.again
+	if !was.ShouldDelete() || is.job == nil && len(is.owned.pods) == 0 {
+		return false
+	}
+	is.judge()
+	return is.settings == was.settings && is.state == was.state && is.disputed == was.disputed && is.decide().reason.deletes()
+}
+
+// Doomed is ShouldDelete.
+//
+// Deprecated: use ShouldDelete.
+func (r *Recheck) Doomed() bool { return r.ShouldDelete() }

@@ -1,0 +1,165 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/jobsweep/jobsweep/internal/text"
+)
+
+// Warning is something that a person should know, and that is no error.
+type Warning struct {
+	Code    string `json:"code"`
+	Message string `json:"message"`
+}
+
+// Warnings says, after Decide, what will delete Jobs before the policy would. Each cause gets one warning.
+func (inv *Inventory) Warnings() []Warning {
+	return inv.earlyRemovalWarnings(inv.cronJobs, inv.subjects)
+}
+
+// Warnings says what will delete this subject before the policy would.
+func (s *Subject) Warnings() []Warning {
+	inv, owner := s.namespace.inventory, s.owner.get().uid()
+	own := slices.DeleteFunc(slices.Clone(inv.cronJobs), func(c cronJob) bool { return c.uid == "" || c.uid != owner })
+	return inv.earlyRemovalWarnings(own, []*Subject{s})
+}
+
+func (inv *Inventory) earlyRemovalWarnings(cronJobs []cronJob, subjects []*Subject) (warnings []Warning) {
+	names := map[string][]string{} // by the field that removes the Jobs
+	for _, c := range cronJobs {
+		runs := c.upcomingRuns(inv.now)
+		for _, limit := range c.limits {
+			if c.removesWhatPolicyKeeps(limit, runs) {
+				names[limit.field] = append(names[limit.field], c.fullName())
+			}
+		}
+	}
+	for _, s := range subjects {
+		if s.ttlRemovesWhatPolicyKeeps() {
+			names[ownTTL.key] = append(names[ownTTL.key], s.fullName())
+		}
+	}
+	const effect = " lets Kubernetes delete Jobs that this policy would keep: "
+	for _, field := range []string{successfulLimit, failedLimit} {
+		if len(names[field]) > 0 {
+			warnings = append(warnings, Warning{Code: "history-limit", Message: fieldOf(field, "CronJob", names[field]) + effect + "raise that limit"})
+		}
+	}
+	if jobs := names[ownTTL.key]; len(jobs) > 0 {
+		warnings = append(warnings, Warning{Code: "own-ttl", Message: fieldOf(ownTTL.key, "Job", jobs) + effect + "remove or raise that field"})
+	}
+	return warnings
+}
+
+// fieldOf writes, for example, "failedJobsHistoryLimit of 2 CronJobs (a/b, a/c)".
+func fieldOf(field, kind string, names []string) string {
+	slices.Sort(names)
+	names = slices.Compact(names)
+	return text.Clean(fmt.Sprintf("%s of %s (%s)", field, text.Count(len(names), kind), text.Some(names, 5)))
+}
+
+func (c *cronJob) removesWhatPolicyKeeps(limit historyLimit, runs *upcomingRuns) bool {
+	s := c.template
+	age := s.ageFor(limit.outcome)
+	switch {
+	case limit.jobs < s.settings.keepLast.value:
+		return true
+	case c.schedule == "":
+		return false
+	case s.askedToBeKept() || age.value == Never:
+		return true
+	case limit.jobs >= s.settings.keepAtMost.value && !age.annotated():
+		return false
+	}
+	return runs.canFollowWithin(limit.jobs, time.Duration(age.value))
+}
+
+func (s *Subject) ttlRemovesWhatPolicyKeeps() bool {
+	if s.ttl == noTTL || s.deleting {
+		return false
+	}
+	if s.askedToBeKept() {
+		return true
+	}
+	if !s.state.Finished() || s.due {
+		return false
+	}
+	return s.decide().reason == ReasonKeepLast || s.ttlAge() < s.age().value
+}
+
+// unsavedCause is a field that lets Jobs vanish unsaved, on one kind of object.
+type unsavedCause struct {
+	field, kind string
+	tooFast     bool // they can come and go between two passes, so only a watch sees them
+}
+
+// UnsavedWarnings says, after Decide, which Jobs Kubernetes can remove before a pass has saved them to the
+// archive, and names the setting that prevents it. savesFinished is whether a pass saves every finished Job
+// or only those that it deletes. interval is the time between passes; if it is 0, an hour is assumed.
+func (inv *Inventory) UnsavedWarnings(savesFinished bool, interval time.Duration) (warnings []Warning) {
+	names := inv.unsavedCauses(savesFinished, cmp.Or(interval, time.Hour))
+	gap := "between two passes"
+	if interval == 0 {
+		gap = "between two hourly passes"
+	}
+	for _, cause := range []unsavedCause{{successfulLimit, "CronJob", false}, {failedLimit, "CronJob", false}, {ownTTL.key, "CronJob", false}, {ownTTL.key, "Job", false}} {
+		for _, cause.tooFast = range []bool{false, true} {
+			effect := "before jobsweep deletes them, so they are never archived: set --archive-when finished"
+			if cause.tooFast {
+				effect = gap + ", before they are archived: use --watch"
+			}
+			if len(names[cause]) > 0 {
+				message := fieldOf(cause.field, cause.kind, names[cause]) + " lets Kubernetes remove Jobs " + effect
+				warnings = append(warnings, Warning{Code: "vanishes-unsaved", Message: message})
+			}
+		}
+	}
+	return warnings
+}
+
+func (inv *Inventory) unsavedCauses(savesFinished bool, interval time.Duration) map[unsavedCause][]string {
+	names := map[unsavedCause][]string{}
+	note := func(cause unsavedCause, name string, beforeDeletion bool) {
+		if cause.tooFast || beforeDeletion && !savesFinished {
+			names[cause] = append(names[cause], name)
+		}
+	}
+	named := map[string]bool{} // the UIDs of CronJobs whose TTL is reported for all their Jobs
+	for _, c := range inv.cronJobs {
+		if c.schedule == "" {
+			continue
+		}
+		runs := c.upcomingRuns(inv.now)
+		for _, limit := range c.limits {
+			note(unsavedCause{limit.field, "CronJob", runs.canFollowWithin(limit.jobs, interval)}, c.fullName(), c.removesBeforeDeletion(limit, runs, interval))
+		}
+		if c.template.ttl != noTTL {
+			note(unsavedCause{ownTTL.key, "CronJob", c.template.ttlAge() < Age(interval)}, c.fullName(), true)
+			named[string(c.uid)] = c.uid != ""
+		}
+	}
+	for _, s := range inv.subjects {
+		if s.ttl != noTTL && !s.deleting && !s.ShouldDelete() && !named[string(s.owner.get().uid())] {
+			note(unsavedCause{ownTTL.key, "Job", s.ttlAge() < Age(interval)}, s.fullName(), true)
+		}
+	}
+	return names
+}
+
+// removesBeforeDeletion reports whether a history limit can remove a Job before a pass has found it due.
+// With a limit equal to keepLast, the run that makes a Job due is the one that makes Kubernetes remove it.
+func (c *cronJob) removesBeforeDeletion(limit historyLimit, runs *upcomingRuns, interval time.Duration) bool {
+	s := c.template
+	age, keepLast := s.ageFor(limit.outcome), s.settings.keepLast.value
+	if limit.jobs <= keepLast || s.askedToBeKept() || age.value == Never || runs.canFollowWithin(limit.jobs-keepLast, interval) {
+		return true
+	}
+	if s.settings.ceilingComesFirst(age, limit.jobs) && !runs.canFollowWithin(limit.jobs-s.settings.keepAtMost.value, interval) {
+		age.value = 0
+	}
+	due := time.Duration(min(max(age.value, s.settings.minAge.value), Never-Age(interval)))
+	return runs.canFollowWithin(limit.jobs, due+interval)
+}
