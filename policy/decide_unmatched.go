@@ -41,7 +41,7 @@ const mostUnmatchedWarnings = 20
 // UnmatchedRuleWarnings warns, after Decide, of each rule that matched no Job, and suggests a near name where it can.
 // A rule that did match is named only if one of its namespaces looks like a misspelling of one that it leaves out.
 func (inv *Inventory) UnmatchedRuleWarnings() (warnings []Warning) {
-	warn := func(format string, args ...any) {
+	add := func(format string, args ...any) {
 		warnings = append(warnings, Warning{Code: "rule-matched-nothing", Message: text.Clean(fmt.Sprintf(format, args...))})
 	}
 	namespaces := slices.Sorted(maps.Keys(inv.namespaces))
@@ -52,15 +52,15 @@ func (inv *Inventory) UnmatchedRuleWarnings() (warnings []Warning) {
 		case full && count.Jobs == 0:
 			rest = append(rest, count.Name)
 		case count.Jobs == 0:
-			warn("rule %q matched no Job%s", count.Name, cmp.Or(suggest("namespace", m.Namespaces, namespaces), inv.suggestForOtherKeys(m)))
+			add("rule %q matched no Job%s", count.Name, cmp.Or(suggest("namespace", m.Namespaces, namespaces), inv.suggestForOtherKeys(m)))
 		case !full && len(m.Namespaces) > 1:
 			if hint := suggest("namespace", m.Namespaces, namespaces); hint != "" {
-				warn("one entry of rule %q matched no Job%s", count.Name, hint)
+				add("one entry of rule %q matched no Job%s", count.Name, hint)
 			}
 		}
 	}
 	if len(rest) > 0 {
-		warn("%s matched no Job: %s", text.Count(len(rest), "more rule"), text.Some(rest, 5))
+		add("%s matched no Job: %s", text.Count(len(rest), "more rule"), text.Some(rest, 5))
 	}
 	return warnings
 }

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -23,6 +24,9 @@ func (p *Policy) Describe() string {
 		for _, line := range t.describe() {
 			fmt.Fprintf(&b, "  %s\n", line)
 		}
+	}
+	if p.Reviewed != nil {
+		fmt.Fprintf(&b, "Nothing goes but the %s that the reviewed report marks for deletion.\n", text.Count(len(p.Reviewed), "object"))
 	}
 	if p.MaxDeletions != nil {
 		fmt.Fprintf(&b, "One pass deletes at most %s, the oldest first.\n", text.Count(*p.MaxDeletions, "object"))
@@ -47,6 +51,12 @@ func (m *Match) describe() string {
 	}
 	either("owned by a", m.Owners)
 	either("failed with", m.FailureReasons)
+	either("with the image", m.Images)
+	for _, key := range slices.Sorted(maps.Keys(m.Annotations)) {
+		parts = append(parts, "annotated "+key+": "+m.Annotations[key])
+	}
+	either("whose deciding container exited", m.exitCodeWords())
+	either("whose deciding container has the reason", m.ContainerReasons)
 	if len(parts) == 0 {
 		return "every Job"
 	}
@@ -60,16 +70,18 @@ func (t *effectiveSettings) describe() []string {
 		}
 		return what + " stay"
 	}
-	stuck := slices.DeleteFunc([]sourced[Age]{t.succeeded, t.failed}, func(age sourced[Age]) bool { return age.source != FromRule })
+	askedByRule := slices.DeleteFunc([]sourced[Age]{t.succeeded, t.failed}, func(age sourced[Age]) bool { return age.source != FromRule })
 	lines := []string{
 		goes("successes", t.succeeded) + "; " + goes("failures", t.failed) + "; " + goes("disputed Jobs", t.succeeded, t.failed, t.disputed),
-		goes("stuck Jobs", append(stuck, t.stuck)...) + "; " + t.describeOrphans(goes),
+		goes("stuck Jobs", append(askedByRule, t.stuck)...) + "; " + t.describeOrphans(goes),
 	}
 	add := func(applies bool, format string, args ...any) {
 		if applies {
 			lines = append(lines, fmt.Sprintf(format, args...))
 		}
 	}
+	add(t.pending.value != Never, "%s", goes("Jobs that never start", append(askedByRule, t.pending)...))
+	add(t.resolved.value != Off, "%s", t.describeResolved(goes))
 	add(t.keepLast.value > 0, "the newest %d of each group and outcome always stay", t.keepLast.value)
 	add(t.keepAtMost.value != NoCeiling, "beyond the newest %d of each group and outcome, Jobs go early", t.keepAtMost.value)
 	add(t.groupBy.value != "", "Jobs with no owner are grouped by the label %s", t.groupBy.value)
@@ -77,6 +89,13 @@ func (t *effectiveSettings) describe() []string {
 	add(t.includeRerunnable.value, "Jobs go even if something could create and run them again")
 	add(t.ignoresAnnotations.value, "annotations cannot change these ages; a request to keep still holds")
 	return lines
+}
+
+func (t *effectiveSettings) describeResolved(goes func(string, ...sourced[Age]) string) string {
+	if t.failed.source.strongerThan(t.resolved.source) {
+		return fmt.Sprintf("a later success changes no failure's age, because %s overrules %s", t.failed.origin, t.resolved.origin)
+	}
+	return goes("failures that a success of their group has followed", t.resolved)
 }
 
 func (t *effectiveSettings) describeOrphans(goes func(string, ...sourced[Age]) string) string {

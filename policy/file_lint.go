@@ -86,7 +86,25 @@ func contradictory(all labels.Requirements) bool {
 func (m *Match) covers(later *Match) bool {
 	return coversList(m.Namespaces, later.Namespaces, glob.Covers, "*") && coversList(m.Names, later.Names, glob.Covers, "*") &&
 		coversList(m.Owners, later.Owners, is, "") && coversList(m.FailureReasons, later.FailureReasons, is, "") &&
+		coversList(m.ContainerReasons, later.ContainerReasons, is, "") && coversList(m.exitCodeWords(), later.exitCodeWords(), is, "") &&
+		coversList(m.Images, later.Images, glob.CoversText, "") && m.coversAnnotations(later) &&
 		coversSelector(m.Selector, later.Selector) && coversSelector(m.NamespaceSelector, later.NamespaceSelector)
+}
+
+func (m *Match) coversAnnotations(later *Match) bool {
+	for key, pattern := range m.Annotations {
+		if inner, found := later.Annotations[key]; !found || !glob.CoversText(pattern, inner) {
+			return false
+		}
+	}
+	return true
+}
+
+func (m *Match) exitCodeWords() (words []string) {
+	for _, code := range m.ExitCodes {
+		words = append(words, fmt.Sprint(code))
+	}
+	return words
 }
 
 // coversList takes an empty inner list for the entry anything.

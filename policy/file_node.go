@@ -1,7 +1,9 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -13,16 +15,14 @@ import (
 const (
 	nullTag  = "!!null"
 	mergeTag = "!!merge"
-	// mostSteps and deepestMerge bound the work on a file whose aliases multiply or loop.
-	mostSteps    = 200_000
-	deepestMerge = 20
+	// mostKeys bounds one mapping, because the YAML library compares each of its keys with every other.
+	mostKeys = 1000
 )
 
 // node is a place in a YAML document, read strictly.
 type node struct {
 	*yaml.Node
-	path  string
-	steps *int
+	path string
 }
 
 // field is a key that a mapping may have, and what to do with its value.
@@ -36,14 +36,8 @@ type placedError struct{ message string }
 
 func (e *placedError) Error() string { return e.message }
 
-func rootNode(n *yaml.Node) node { return node{Node: n, steps: new(0)} }
-
 func (n node) at(child *yaml.Node, path string) node {
-	*n.steps++
-	if child.Kind == yaml.AliasNode {
-		child = child.Alias
-	}
-	return node{child, strings.TrimPrefix(path, "."), n.steps}
+	return node{cmp.Or(child.Alias, child), strings.TrimPrefix(path, ".")}
 }
 
 func (n node) errorf(format string, args ...any) error {
@@ -56,8 +50,6 @@ func (n node) errorf(format string, args ...any) error {
 
 func (n node) expect(kind yaml.Kind, shape string) error {
 	switch {
-	case *n.steps > mostSteps:
-		return n.errorf("the file's aliases expand too far: use fewer")
 	case n.ShortTag() == nullTag:
 		return n.errorf("no value: write %s, or remove the key", shape)
 	case !strings.HasPrefix(n.ShortTag(), "!!"):
@@ -68,66 +60,78 @@ func (n node) expect(kind yaml.Kind, shape string) error {
 	return nil
 }
 
-func (n node) mapping(fields []field) error {
-	return n.readKeys(fields, map[string]bool{}, 0)
-}
-
-// readKeys reads the keys that are not taken yet: the mapping's own first, and then those merged in with "<<".
-func (n node) readKeys(fields []field, taken map[string]bool, depth int) error {
-	if err := n.expect(yaml.MappingNode, "keys and values (such as "+fields[0].key+": ...)"); err != nil {
+// check refuses a document that repeats a key, or whose aliases loop or multiply, before anything follows them.
+func (n node) check() error {
+	if err := n.checkKeys(); err != nil {
 		return err
 	}
-	var merged []node
-	lines := map[string]int{}
-	for pair := range slices.Chunk(n.Content, 2) {
-		key := n.at(pair[0], n.path)
-		if first, repeated := lines[key.Value]; repeated {
-			return key.errorf("%q is already set on line %d: remove one of them", key.Value, first)
-		}
-		lines[key.Value] = key.Line
-		if key.ShortTag() == mergeTag {
-			merged = n.at(pair[1], n.path).oneOrMany()
-		} else if err := key.readValue(n.at(pair[1], n.path+"."+key.Value), fields, taken); err != nil {
-			return err
-		}
+	if err := n.Decode(new(any)); err != nil {
+		return n.errorf("%v", err)
 	}
-	for _, m := range merged {
-		if depth == deepestMerge {
-			return n.errorf("a mapping merges itself, or merges nest too deep")
+	return nil
+}
+
+func (n node) checkKeys() error {
+	if n.Kind == yaml.MappingNode && len(n.Content) > 2*mostKeys {
+		return n.errorf("more than the %d keys that one mapping may have", mostKeys)
+	}
+	lines := map[string]int{}
+	for i, child := range n.Content {
+		path := fmt.Sprintf("%s[%d]", n.path, i)
+		if n.Kind == yaml.MappingNode {
+			key := n.at(n.Content[i-i%2], n.path)
+			if first, repeated := lines[key.Value]; repeated && i%2 == 0 {
+				return key.errorf("%q is already set on line %d: remove one of them", key.Value, first)
+			}
+			lines[key.Value], path = key.Line, strings.TrimPrefix(n.path+"."+key.Value, ".")
 		}
-		if err := m.readKeys(fields, taken, depth+1); err != nil {
+		if err := (node{child, text.Shorten(path, 200)}).checkKeys(); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// readValue is called on a key.
-func (n node) readValue(value node, fields []field, taken map[string]bool) error {
-	var known []string
-	for _, f := range fields {
-		if f.key != n.Value {
-			known = append(known, f.key)
+// entries visits a mapping's own keys in order, and then those that it merges in with "<<".
+func (n node) entries(shape string, visit func(key, value node) error) error {
+	if err := n.expect(yaml.MappingNode, shape); err != nil {
+		return err
+	}
+	var merged map[string]yaml.Node
+	if err := n.Decode(&merged); err != nil {
+		return n.errorf("%v", err)
+	}
+	for pair := range slices.Chunk(n.Content, 2) {
+		key := n.at(pair[0], n.path)
+		if delete(merged, key.Value); key.ShortTag() == mergeTag {
 			continue
 		}
-		if taken[f.key] {
-			return nil
+		if err := visit(key, n.at(pair[1], n.path+"."+key.Value)); err != nil {
+			return err
 		}
-		taken[f.key] = true
-		return f.read(value)
 	}
-	return n.errorf("unknown key %q: %s", text.Shorten(n.Value, 60), text.Suggest(n.Value, known))
+	for _, name := range slices.Sorted(maps.Keys(merged)) {
+		value := merged[name]
+		key := &yaml.Node{Value: name, Line: value.Line, Column: value.Column} // the library keeps only the value's place
+		if err := visit(node{key, n.path}, n.at(&value, n.path+"."+name)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-func (n node) oneOrMany() []node {
-	if n.Kind != yaml.SequenceNode {
-		return []node{n}
-	}
-	var all []node
-	for _, child := range n.Content {
-		all = append(all, n.at(child, n.path))
-	}
-	return all
+// mapping reads the given fields, and refuses any other key.
+func (n node) mapping(fields []field) error {
+	return n.entries("keys and values (such as "+fields[0].key+": ...)", func(key, value node) error {
+		var known []string
+		for _, f := range fields {
+			if f.key == key.Value {
+				return f.read(value)
+			}
+			known = append(known, f.key)
+		}
+		return key.errorf("unknown key %q: %s", text.Shorten(key.Value, 60), text.Suggest(key.Value, known))
+	})
 }
 
 func (n node) sequence(each func(node) error) error {
@@ -162,18 +166,18 @@ func into[T any](target **T, parse func(string) (T, error)) func(node) error {
 	}
 }
 
-func intoList(target *[]string, parse func(string) (string, error)) func(node) error {
+func intoList[T any](target *[]T, parse func(string) (T, error)) func(node) error {
 	return func(n node) error {
-		*target = []string{}
+		*target = []T{}
 		return n.sequence(func(entry node) error {
-			*target = append(*target, "")
+			*target = append(*target, *new(T))
 			return assign(&(*target)[len(*target)-1], parse)(entry)
 		})
 	}
 }
 
 // intoFilter is intoList for a list that would match everything if it were empty.
-func intoFilter(target *[]string, parse func(string) (string, error)) func(node) error {
+func intoFilter[T any](target *[]T, parse func(string) (T, error)) func(node) error {
 	return func(n node) error {
 		err := intoList(target, parse)(n)
 		if err == nil && len(*target) == 0 {

@@ -6,11 +6,14 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/jobsweep/jobsweep/internal/glob"
+	"github.com/jobsweep/jobsweep/internal/text"
 )
 
 const (
@@ -26,10 +29,30 @@ const MaxFileSize = 1 << 20
 // not know, because a typo must never widen a deletion. An error starts with
 // name, and the line and column. Call Validate once any Overrides are set.
 func Parse(name string, data []byte) (Policy, error) {
+	return parseFile(name, data, func(p *Policy, root node) error {
+		if root.Node == nil {
+			return errors.New("the file is empty: " + fileStart)
+		}
+		hasHeader, err := p.read(root)
+		if err == nil && !hasHeader {
+			err = root.errorf("%s", fileStart)
+		}
+		if err != nil && looksLikeValues(root) {
+			return fmt.Errorf("%w; this looks like a Helm values file, which validate --values checks", err)
+		}
+		return err
+	})
+}
+
+// parseFile hands read the file's one document, whose Node is nil if the file is empty.
+func parseFile(name string, data []byte, read func(*Policy, node) error) (Policy, error) {
 	var p Policy
 	root, err := onlyDocument(data)
+	if err == nil && root.Node != nil {
+		err = root.check()
+	}
 	if err == nil {
-		err = p.read(root)
+		err = read(&p, root)
 	}
 	if placed := (*placedError)(nil); errors.As(err, &placed) {
 		return Policy{}, fmt.Errorf("%s:%w", name, err)
@@ -39,41 +62,37 @@ func Parse(name string, data []byte) (Policy, error) {
 	return p, nil
 }
 
-func onlyDocument(data []byte) (node, error) {
+func onlyDocument(data []byte) (found node, err error) {
 	if len(data) > MaxFileSize {
 		return node{}, errors.New("larger than the 1 MiB that a policy file may have")
 	}
-	var found *yaml.Node
 	for decoder := yaml.NewDecoder(bytes.NewReader(withYAMLEscapes(data))); ; {
 		var document yaml.Node
 		switch err := decoder.Decode(&document); {
-		case errors.Is(err, io.EOF) && found == nil:
-			return node{}, errors.New("the file is empty: " + fileStart)
 		case errors.Is(err, io.EOF):
-			return rootNode(found), nil
+			return found, nil
 		case err != nil:
 			return node{}, fmt.Errorf("%w; check the indentation, and quote a value that starts with ! or *", err)
 		case len(document.Content) == 0 || document.Content[0].ShortTag() == nullTag:
-		case found != nil:
-			return node{}, rootNode(document.Content[0]).errorf("a second document: put all rules into one")
+		case found.Node != nil:
+			return node{}, node{Node: document.Content[0]}.errorf("a second document: put all rules into one")
 		default:
-			found = document.Content[0]
+			found.Node = document.Content[0]
 		}
 	}
 }
 
-func (p *Policy) read(root node) error {
+// read also reports whether the policy has both its apiVersion and its kind.
+func (p *Policy) read(n node) (hasHeader bool, err error) {
 	var apiVersion, kind *string
-	err := root.mapping([]field{
+	ruleNumbers := map[string]int{}
+	err = n.mapping([]field{
 		{"apiVersion", into(&apiVersion, exactly(fileAPIVersion))},
 		{"kind", into(&kind, exactly(fileKind))},
 		{"defaults", func(n node) error { return n.mapping(p.Defaults.fields()) }},
-		{"rules", func(n node) error { return n.sequence(p.readRule) }},
+		{"rules", func(n node) error { return n.sequence(func(n node) error { return p.readRule(n, ruleNumbers) }) }},
 	})
-	if err == nil && (apiVersion == nil || kind == nil) {
-		return root.errorf("%s", fileStart)
-	}
-	return err
+	return apiVersion != nil && kind != nil, err
 }
 
 func (s *Settings) fields() []field {
@@ -95,11 +114,11 @@ func (s *Settings) fields() []field {
 	}
 }
 
-func (p *Policy) readRule(n node) error {
+func (p *Policy) readRule(n node, numbers map[string]int) error {
 	var rule Rule
 	matched := false
 	fields := append([]field{
-		{"name", assign(&rule.Name, p.parseRuleName)},
+		{"name", assign(&rule.Name, func(name string) (string, error) { return parseRuleName(name, numbers) })},
 		{"match", func(n node) error { matched = true; return n.mapping(rule.Match.fields()) }},
 	}, rule.fields()...)
 	switch err := n.mapping(fields); {
@@ -110,6 +129,7 @@ func (p *Policy) readRule(n node) error {
 	case !matched:
 		return n.errorf(`rule %q has no match: add one, or write "match: {}" if it is meant for every Job`, rule.Name)
 	}
+	numbers[rule.Name] = len(p.Rules)
 	p.Rules = append(p.Rules, rule)
 	return nil
 }
@@ -122,18 +142,46 @@ func (m *Match) fields() []field {
 		{"namespaceSelector", assign(&m.NamespaceSelector, ParseSelector)},
 		{"owners", intoFilter(&m.Owners, word("a kind, such as CronJob"))},
 		{"failureReasons", intoFilter(&m.FailureReasons, word("a reason, such as DeadlineExceeded"))},
+		{"exitCodes", intoFilter(&m.ExitCodes, parseExitCode)},
+		{"containerReasons", intoFilter(&m.ContainerReasons, word("a reason, such as OOMKilled"))},
+		{"images", intoFilter(&m.Images, glob.Parse)},
+		{"annotations", m.readAnnotations},
 	}
 }
 
-func (p *Policy) parseRuleName(name string) (string, error) {
+func (m *Match) readAnnotations(n node) error {
+	m.Annotations = map[string]string{}
+	err := n.entries(`keys and globs (such as helm.sh/hook: "*")`, func(key, value node) error {
+		if len(validation.IsQualifiedName(strings.ToLower(key.Value))) > 0 {
+			return key.errorf("%q: write an annotation's key in full, such as helm.sh/hook; only its value is a glob", text.Shorten(key.Value, 60))
+		}
+		var pattern string
+		err := assign(&pattern, glob.Parse)(value)
+		m.Annotations[key.Value] = pattern
+		return err
+	})
+	if err == nil && len(m.Annotations) == 0 {
+		return n.errorf("no annotation is named: add one, or remove the key to match every Job")
+	}
+	return err
+}
+
+// parseExitCode allows any 32-bit number, because Windows containers exit with large and negative ones.
+func parseExitCode(s string) (int32, error) {
+	code, err := strconv.ParseInt(strings.TrimSpace(s), 10, 32)
+	if err != nil {
+		return 0, errors.New("write one exit code for each entry, as in [1, 137]")
+	}
+	return int32(code), nil
+}
+
+func parseRuleName(name string, earlier map[string]int) (string, error) {
 	name = strings.TrimSpace(name)
 	if name == "" {
 		return "", errors.New("write a name, such as ci")
 	}
-	for i, earlier := range p.Rules {
-		if earlier.Name == name {
-			return "", fmt.Errorf("rules[%d] has this name too: rename one of them", i)
-		}
+	if i, taken := earlier[name]; taken {
+		return "", fmt.Errorf("rules[%d] has this name too: rename one of them", i)
 	}
 	return name, nil
 }

@@ -81,7 +81,7 @@ var badFiles = []struct {
 	{`rules: [{name: a, match: {selector: "a in b"}}]`, "write a label selector", true},
 	{"rules:\n- name: a\n  match:\n    selector: !audit\n", "in quotes", true},
 	{"---\nrules: []", "a second document", true},
-	{"defaults: &d {<<: *d}", "merges itself", true},
+	{"defaults: &d {<<: *d}", "contains itself", true},
 	{"#" + strings.Repeat("x", policy.MaxFileSize), "1 MiB", true},
 }
 

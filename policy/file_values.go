@@ -1,0 +1,81 @@
+package policy
+
+import (
+	"errors"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/jobsweep/jobsweep/internal/glob"
+	"github.com/jobsweep/jobsweep/internal/text"
+)
+
+// ParseValues reads the Policy that the Helm chart makes of a values file. Its "policy" gives the
+// Defaults and Rules, and the settings beside it, which the chart passes as flags, give the Overrides.
+// The selector and excludeNamespaces are checked too; every other value is left to the chart's schema.
+// Errors are as those of Parse. Call Validate on the result.
+func ParseValues(name string, data []byte) (Policy, error) {
+	return parseFile(name, data, func(p *Policy, root node) error {
+		switch {
+		case root.Node == nil:
+			return nil // the chart's own values apply
+		case hasKey(root, "apiVersion", "defaults", "rules"):
+			return errors.New(`this looks like a policy file: check it without --values, or put it under "policy:" in a values file`)
+		}
+		fields := p.valuesFields()
+		return root.entries("keys and values (such as policy: ...)", func(key, value node) error { return readValue(fields, key, value) })
+	})
+}
+
+func (p *Policy) valuesFields() []field {
+	fields := slices.DeleteFunc(p.Overrides.fields(), func(f field) bool { return f.key == ignoreAnnotations.key || f.key == sidecars.key })
+	return append(fields,
+		field{"policy", func(n node) error { _, err := p.read(n); return err }},
+		field{sidecars.key, func(n node) error {
+			err := intoList(&p.Overrides.Sidecars, ParseContainerName)(n)
+			if len(p.Overrides.Sidecars) == 0 {
+				p.Overrides.Sidecars = nil // no flag is passed, so the policy's defaults apply
+			}
+			return err
+		}},
+		field{"maxDeletions", into(&p.MaxDeletions, ParseCount)},
+		field{"selector", assign(new(labels.Selector), ParseSelector)},
+		field{"excludeNamespaces", intoList(new([]string), glob.Parse)},
+	)
+}
+
+// readValue skips a null, which the chart does not pass on, and any key that is not a misspelling of one of the fields.
+func readValue(fields []field, key, value node) error {
+	var known []string
+	for _, f := range fields {
+		switch {
+		case f.key != key.Value:
+			known = append(known, f.key)
+		case value.ShortTag() == nullTag:
+			return nil
+		default:
+			return f.read(value)
+		}
+	}
+	if meant := text.Closest(key.Value, known); text.Near(key.Value, meant) {
+		return key.errorf("unknown key %q: did you mean %s?", text.Shorten(key.Value, 60), meant)
+	}
+	return nil
+}
+
+// looksLikeValues reports whether a file that is no policy has keys of the chart's values.
+func looksLikeValues(root node) bool {
+	keys := []string{"schedule", "dryRun", "namespaces", "archive", "watch", "image", "resources"}
+	for _, f := range new(Policy).valuesFields() {
+		keys = append(keys, f.key)
+	}
+	return !hasKey(root, "apiVersion", "defaults", "rules") && hasKey(root, keys...)
+}
+
+func hasKey(n node, keys ...string) (found bool) {
+	err := n.entries("", func(key, _ node) error {
+		found = found || slices.Contains(keys, key.Value)
+		return nil
+	})
+	return found && err == nil
+}
