@@ -8,7 +8,6 @@ import (
 	"iter"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
@@ -17,8 +16,6 @@ import (
 	"github.com/jobsweep/jobsweep/policy"
 	"github.com/jobsweep/jobsweep/policy/verdict"
 )
-
-const lineWidth = 120
 
 // Layout says which columns a table has.
 type Layout struct {
@@ -169,46 +166,4 @@ func plainReason(item *cleanup.Item, now time.Time) string {
 	default:
 		return reason
 	}
-}
-
-// writeColumns goes over the rows twice, to measure and to write. text/tabwriter would hold them all.
-func writeColumns(out *bufio.Writer, rows iter.Seq[[]string]) {
-	var widths []int
-	for row := range rows {
-		widths = append(widths, make([]int, len(row)-len(widths))...)
-		for i, cell := range row {
-			widths[i] = max(widths[i], utf8.RuneCountInString(cell))
-		}
-	}
-	gap, total := 3, 0
-	for _, width := range widths {
-		total += width + gap
-	}
-	if total-gap > lineWidth {
-		gap = 2
-	}
-	for row := range rows {
-		var line strings.Builder
-		for i, cell := range row {
-			line.WriteString(cell + strings.Repeat(" ", widths[i]+gap-utf8.RuneCountInString(cell)))
-		}
-		out.WriteString(strings.TrimRight(line.String(), " ") + "\n")
-	}
-}
-
-// writeWrapped writes a paragraph within the line width. Lines after the first are indented as far as the lead is long.
-func writeWrapped(out *bufio.Writer, lead, paragraph string) {
-	line, indent := lead, utf8.RuneCountInString(lead)
-	for i, word := range strings.Fields(paragraph) {
-		switch {
-		case i == 0:
-		case utf8.RuneCountInString(line)+1+utf8.RuneCountInString(word) > lineWidth:
-			out.WriteString(line + "\n")
-			line = strings.Repeat(" ", indent)
-		default:
-			line += " "
-		}
-		line += word
-	}
-	out.WriteString(line + "\n")
 }
