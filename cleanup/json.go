@@ -15,7 +15,7 @@ func (r *Report) WriteJSON(w io.Writer) error {
 	out.text(",\n\"items\":[")
 	summary, separator := newSummary(), "\n"
 	for item := range r.Items() {
-		summary.add(&item)
+		summary.Add(&item)
 		put(out, separator, &item)
 		separator = ",\n"
 	}

@@ -13,7 +13,6 @@ import (
 
 	"github.com/jobsweep/jobsweep/internal/text"
 	"github.com/jobsweep/jobsweep/policy"
-	"github.com/jobsweep/jobsweep/policy/verdict"
 )
 
 // Result is what came of a planned deletion in a real run.
@@ -47,14 +46,6 @@ type Problem struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 	Message   string `json:"message"`
-}
-
-// Summary counts a Report's Items.
-type Summary struct {
-	States   map[verdict.State]int `json:"states"`
-	Reasons  map[policy.Reason]int `json:"reasons"`
-	Results  map[Result]int        `json:"results"`
-	Disputed int                   `json:"disputed"`
 }
 
 // Report is what a pass found, decided and did.
@@ -160,30 +151,6 @@ func (r *Report) item(s *policy.Subject) Item {
 		item.Result = cmp.Or(r.results[s], NotAttempted)
 	}
 	return item
-}
-
-// Summary counts the Items.
-func (r *Report) Summary() Summary {
-	summary := newSummary()
-	for item := range r.Items() {
-		summary.add(&item)
-	}
-	return summary
-}
-
-func newSummary() Summary {
-	return Summary{States: map[verdict.State]int{}, Reasons: map[policy.Reason]int{}, Results: map[Result]int{}}
-}
-
-func (s *Summary) add(item *Item) {
-	s.States[item.State]++
-	s.Reasons[item.Reason]++
-	if item.Result != "" {
-		s.Results[item.Result]++
-	}
-	if item.Disputed {
-		s.Disputed++
-	}
 }
 
 // LogAttrs describe the Item for a log line: what it is, its state, its age as of now, and why it goes or stays.

@@ -1,6 +1,56 @@
 package cleanup
 
-import "github.com/jobsweep/jobsweep/policy"
+import (
+	"github.com/jobsweep/jobsweep/policy"
+	"github.com/jobsweep/jobsweep/policy/verdict"
+)
+
+// Summary counts Items. The zero Summary has counted none.
+type Summary struct {
+	States   map[verdict.State]int `json:"states"`
+	Reasons  map[policy.Reason]int `json:"reasons"`
+	Results  map[Result]int        `json:"results"`
+	Disputed int                   `json:"disputed"`
+	Total    int                   `json:"total"`
+	// Due counts the planned deletions, whatever came of them. An Item that was read from an archive is never due.
+	Due      int `json:"due"`
+	Archived int `json:"archived,omitempty"`
+}
+
+// newSummary has maps that come out in JSON as {}, not null.
+func newSummary() Summary {
+	return Summary{States: map[verdict.State]int{}, Reasons: map[policy.Reason]int{}, Results: map[Result]int{}}
+}
+
+// Add counts an Item.
+func (s *Summary) Add(item *Item) {
+	if s.States == nil {
+		*s = newSummary()
+	}
+	s.Total++
+	s.States[item.State]++
+	s.Reasons[item.Reason]++
+	if item.Result != "" {
+		s.Results[item.Result]++
+	}
+	if item.Disputed {
+		s.Disputed++
+	}
+	if !item.ArchivedAt.IsZero() {
+		s.Archived++
+	} else if item.Action == policy.Delete {
+		s.Due++
+	}
+}
+
+// Summary counts the Items.
+func (r *Report) Summary() Summary {
+	summary := newSummary()
+	for item := range r.Items() {
+		summary.Add(&item)
+	}
+	return summary
+}
 
 // newInventory starts an inventory that holds what the Report will need.
 func (o *Options) newInventory() *policy.Inventory { return policy.NewInventory(o.Policy, o.Selector) }

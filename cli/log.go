@@ -69,12 +69,9 @@ func (a *app) logPass(ctx context.Context, report *cleanup.Report, took time.Dur
 	if a.plainly() && a.Output.value != outputNone && !a.log.Enabled(ctx, slog.LevelDebug) {
 		return
 	}
-	total, due := 0, 0
 	for item := range report.Items() {
-		total++
 		level, message := slog.LevelDebug, "kept"
 		if item.Action == policy.Delete {
-			due++
 			if message = "would delete"; a.Output.value == outputNone {
 				level = slog.LevelInfo
 			}
@@ -84,7 +81,7 @@ func (a *app) logPass(ctx context.Context, report *cleanup.Report, took time.Dur
 		}
 	}
 	summary := report.Summary()
-	a.log.Info("pass finished", "dryRun", report.DryRun, "found", total, "due", due, "deleted", summary.Results[cleanup.Deleted],
-		"kept", total-due, "disputed", summary.Disputed, "errors", len(report.Errors), "interrupted", report.Interrupted,
+	a.log.Info("pass finished", "dryRun", report.DryRun, "found", summary.Total, "due", summary.Due, "deleted", summary.Results[cleanup.Deleted],
+		"kept", summary.Total-summary.Due, "disputed", summary.Disputed, "errors", len(report.Errors), "interrupted", report.Interrupted,
 		"seconds", took.Round(time.Millisecond).Seconds(), "states", summary.States, "reasons", summary.Reasons, "results", summary.Results)
 }

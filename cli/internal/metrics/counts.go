@@ -8,57 +8,48 @@ import (
 	"github.com/jobsweep/jobsweep/policy/verdict"
 )
 
-type deletion struct {
-	kind   policy.Kind
-	result cleanup.Result
-}
+// counts are a pass's items, counted by kind.
+type counts map[policy.Kind]*cleanup.Summary
 
-type counts struct {
-	states            map[verdict.State]int
-	reasons           map[policy.Reason]int
-	results           map[deletion]int
-	disputed, backlog int
-}
-
-func count(report *cleanup.Report) *counts {
-	c := &counts{states: map[verdict.State]int{}, reasons: map[policy.Reason]int{}, results: map[deletion]int{}}
+func count(report *cleanup.Report) counts {
+	c := counts{policy.KindJob: {}, policy.KindPod: {}}
 	for item := range report.Items() {
-		c.results[deletion{item.Kind, item.Result}]++
-		left := item.Result == "" || item.Result == cleanup.Errored || item.Result == cleanup.NotAttempted
-		if item.Reason == policy.ReasonLimitReached || item.Action == policy.Delete && left {
-			c.backlog++
-		}
-		if item.Kind != policy.KindJob {
-			continue
-		}
-		c.states[item.State]++
-		c.reasons[item.Reason]++
-		if item.Disputed {
-			c.disputed++
+		if summary := c[item.Kind]; summary != nil {
+			summary.Add(&item)
 		}
 	}
 	return c
 }
 
-// census has every label value, zero or not, so that no series comes and goes.
-func (c *counts) census() []prometheus.Metric {
-	all := []prometheus.Metric{gauge(disputedDesc, c.disputed), gauge(backlogDesc, c.backlog)}
+// backlog counts the objects that were due and that the pass left, or may have.
+func (c counts) backlog() (n int) {
+	for _, s := range c {
+		n += s.Reasons[policy.ReasonLimitReached]
+		n += s.Due - s.Results[cleanup.Deleted] - s.Results[cleanup.Gone] - s.Results[cleanup.Changed]
+	}
+	return n
+}
+
+// jobGauges has every label value, zero or not, so that no series comes and goes.
+func (c counts) jobGauges() []prometheus.Metric {
+	jobs := c[policy.KindJob]
+	all := []prometheus.Metric{gauge(disputedDesc, jobs.Disputed), gauge(backlogDesc, c.backlog())}
 	for _, state := range []verdict.State{verdict.Active, verdict.Stuck, verdict.Succeeded, verdict.Failed} {
-		all = append(all, gauge(jobsDesc, c.states[state], string(state)))
+		all = append(all, gauge(jobsDesc, jobs.States[state], string(state)))
 	}
 	for _, reason := range policy.Reasons() {
 		if reason.Action() == policy.Keep {
-			all = append(all, gauge(keptDesc, c.reasons[reason], string(reason)))
+			all = append(all, gauge(keptDesc, jobs.Reasons[reason], string(reason)))
 		}
 	}
 	return all
 }
 
-func (c *counts) deletions() []prometheus.Metric {
+func (c counts) deletionGauges() []prometheus.Metric {
 	var all []prometheus.Metric
-	for _, kind := range kinds {
+	for kind, summary := range c {
 		for _, result := range cleanup.Results() {
-			all = append(all, gauge(deletionsDesc, c.results[deletion{kind, result}], string(kind), string(result)))
+			all = append(all, gauge(deletionsDesc, summary.Results[result], string(kind), string(result)))
 		}
 	}
 	return all

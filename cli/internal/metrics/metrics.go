@@ -43,7 +43,7 @@ var kinds = []policy.Kind{policy.KindJob, policy.KindPod}
 type Metrics struct {
 	mu sync.Mutex
 	// A pass replaces only the groups that it can speak for, here and on a Pushgateway.
-	census, pass, success []prometheus.Metric
+	jobs, pass, success []prometheus.Metric
 
 	deleted, passes *prometheus.CounterVec
 	errors          prometheus.Counter
@@ -74,13 +74,13 @@ func (m *Metrics) Observe(report *cleanup.Report, couldRun bool, start, end time
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if couldRun {
-		m.census = c.census()
+		m.jobs = c.jobGauges()
 	}
 	dryRun := 0
 	if report.DryRun {
 		dryRun = 1
 	}
-	m.pass = append(c.deletions(), gauge(errorsDesc, len(report.Errors)), gauge(dryRunDesc, dryRun),
+	m.pass = append(c.deletionGauges(), gauge(errorsDesc, len(report.Errors)), gauge(dryRunDesc, dryRun),
 		gauge(durationDesc, end.Sub(start).Seconds()), gauge(passDesc, end.Unix()))
 	outcome := "failure"
 	if couldRun && len(report.Errors) == 0 && !report.Interrupted {
@@ -89,7 +89,7 @@ func (m *Metrics) Observe(report *cleanup.Report, couldRun bool, start, end time
 	m.passes.WithLabelValues(outcome).Inc()
 	m.errors.Add(float64(len(report.Errors)))
 	for _, kind := range kinds {
-		m.deleted.WithLabelValues(string(kind)).Add(float64(c.results[deletion{kind, cleanup.Deleted}]))
+		m.deleted.WithLabelValues(string(kind)).Add(float64(c[kind].Results[cleanup.Deleted]))
 	}
 }
 
@@ -100,7 +100,7 @@ func (m *Metrics) Describe(chan<- *prometheus.Desc) {}
 func (m *Metrics) Collect(out chan<- prometheus.Metric) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for _, group := range [][]prometheus.Metric{m.census, m.pass, m.success} {
+	for _, group := range [][]prometheus.Metric{m.jobs, m.pass, m.success} {
 		for _, metric := range group {
 			out <- metric
 		}

@@ -21,20 +21,16 @@ type tally struct {
 	report *cleanup.Report
 	layout Layout
 
-	total, pods, archived, doomed int
-	reasons                       map[policy.Reason]int
-	levers                        map[policy.Reason][]string
-	results                       map[cleanup.Result]int
-	disputed                      bool
-	notes                         []string
-	moreNotes                     int
+	all cleanup.Summary
+	// judged and pods leave out what was read from an archive.
+	judged, pods cleanup.Summary
+	changedBy    map[policy.Reason][]string
+	notes        []string
+	moreNotes    int
 }
 
 func newTally(report *cleanup.Report, layout Layout) *tally {
-	t := &tally{
-		report: report, layout: layout,
-		reasons: map[policy.Reason]int{}, levers: map[policy.Reason][]string{}, results: map[cleanup.Result]int{},
-	}
+	t := &tally{report: report, layout: layout, changedBy: map[policy.Reason][]string{}}
 	for item := range report.Items() {
 		t.add(&item)
 	}
@@ -42,23 +38,17 @@ func newTally(report *cleanup.Report, layout Layout) *tally {
 }
 
 func (t *tally) add(item *cleanup.Item) {
-	t.total++
-	t.disputed = t.disputed || item.Disputed
+	t.all.Add(item)
 	t.note(item)
 	if !item.ArchivedAt.IsZero() {
-		t.archived++
 		return
 	}
+	t.judged.Add(item)
 	if item.Kind == policy.KindPod {
-		t.pods++
+		t.pods.Add(item)
 	}
-	if item.Action == policy.Delete {
-		t.doomed++
-	}
-	t.reasons[item.Reason]++
-	t.results[item.Result]++
-	if l := lever(item); !slices.Contains(t.levers[item.Reason], l) {
-		t.levers[item.Reason] = append(t.levers[item.Reason], l)
+	if setting := changedBy(item); !slices.Contains(t.changedBy[item.Reason], setting) {
+		t.changedBy[item.Reason] = append(t.changedBy[item.Reason], setting)
 	}
 }
 
@@ -81,8 +71,8 @@ func (t *tally) note(item *cleanup.Item) {
 	t.notes = append(t.notes, name+": "+note)
 }
 
-// lever names what would change an item's reason.
-func lever(item *cleanup.Item) string {
+// changedBy names what would change an item's reason.
+func changedBy(item *cleanup.Item) string {
 	switch {
 	case item.Reason == policy.ReasonMayRerun && item.Source != policy.FromRule:
 		return "--include-rerunnable"
@@ -120,7 +110,7 @@ func (t *tally) writeNotes(out *bufio.Writer) {
 		return
 	}
 	heading := "Worth a look"
-	if t.disputed {
+	if t.all.Disputed > 0 {
 		heading += " (* is disputed: the evidence conflicts, so the longer age applies)"
 	}
 	out.WriteString(heading + ":\n")
@@ -134,12 +124,12 @@ func (t *tally) writeNotes(out *bufio.Writer) {
 }
 
 func (t *tally) writeSummary(out *bufio.Writer) {
-	if t.total > t.archived {
+	if t.judged.Total > 0 {
 		writeColumns(out, slices.Values(t.reasonRows()))
 		out.WriteString("\n")
 	}
 	out.WriteString(t.headline())
-	if t.total > 0 && t.report.DryRun {
+	if t.all.Total > 0 && t.report.DryRun {
 		out.WriteString(" For one Job's story: jobsweep explain NAME")
 	}
 	out.WriteString("\n")
@@ -149,12 +139,12 @@ func (t *tally) reasonRows() [][]string {
 	rows := [][]string{{"COUNT", "ACTION", "REASON", "MEANING", "CHANGED BY"}}
 	for _, action := range []policy.Action{policy.Delete, policy.Keep} {
 		for _, reason := range policy.Reasons() {
-			if n := t.reasons[reason]; n > 0 && reason.Action() == action {
-				levers := slices.Sorted(slices.Values(t.levers[reason]))
-				if len(levers) > 1 && levers[0] == "-" {
-					levers = levers[1:]
+			if n := t.judged.Reasons[reason]; n > 0 && reason.Action() == action {
+				settings := slices.Sorted(slices.Values(t.changedBy[reason]))
+				if len(settings) > 1 && settings[0] == "-" {
+					settings = settings[1:]
 				}
-				rows = append(rows, []string{strconv.Itoa(n), string(action), string(reason), plainReasons[reason], text.Some(levers, 3)})
+				rows = append(rows, []string{strconv.Itoa(n), string(action), string(reason), plainReasons[reason], text.Some(settings, 3)})
 			}
 		}
 	}
@@ -162,17 +152,16 @@ func (t *tally) reasonRows() [][]string {
 }
 
 func (t *tally) headline() string {
-	judged := t.total - t.archived
 	var sentences []string
-	if t.archived > 0 {
-		sentences = append(sentences, fmt.Sprintf("%d in the archive.", t.archived))
+	if t.all.Archived > 0 {
+		sentences = append(sentences, fmt.Sprintf("%d in the archive.", t.all.Archived))
 	}
 	switch {
-	case judged > 0:
-		sentences = append(sentences, t.describeJudged(judged))
-	case t.archived == 0 && (len(t.report.Errors) > 0 || t.report.Interrupted):
+	case t.judged.Total > 0:
+		sentences = append(sentences, t.describeJudged())
+	case t.all.Archived == 0 && (len(t.report.Errors) > 0 || t.report.Interrupted):
 		sentences = append(sentences, "No Jobs could be read.")
-	case t.archived == 0:
+	case t.all.Archived == 0:
 		sentences = append(sentences, "No Jobs found.")
 	}
 	if t.report.Interrupted {
@@ -181,20 +170,20 @@ func (t *tally) headline() string {
 	return strings.Join(sentences, " ")
 }
 
-func (t *tally) describeJudged(judged int) string {
-	what := text.Count(judged-t.pods, "Job")
-	if t.pods > 0 {
-		what += " and " + text.Count(t.pods, "orphan pod")
+func (t *tally) describeJudged() string {
+	what := text.Count(t.judged.Total-t.pods.Total, "Job")
+	if t.pods.Total > 0 {
+		what += " and " + text.Count(t.pods.Total, "orphan pod")
 	}
-	switch kept := judged - t.doomed; {
+	switch kept := t.judged.Total - t.judged.Due; {
 	case t.report.DryRun:
-		return fmt.Sprintf("Dry run of %s: would delete %d and keep %d.", what, t.doomed, kept)
+		return fmt.Sprintf("Dry run of %s: would delete %d and keep %d.", what, t.judged.Due, kept)
 	case t.layout.Plan:
-		return fmt.Sprintf("Plan for %s: delete %d and keep %d.", what, t.doomed, kept)
+		return fmt.Sprintf("Plan for %s: delete %d and keep %d.", what, t.judged.Due, kept)
 	default:
-		s := fmt.Sprintf("Of %s: %d deleted, %d kept", what, t.results[cleanup.Deleted], kept)
+		s := fmt.Sprintf("Of %s: %d deleted, %d kept", what, t.judged.Results[cleanup.Deleted], kept)
 		for _, result := range cleanup.Results() {
-			if n := t.results[result]; n > 0 && result != cleanup.Deleted {
+			if n := t.judged.Results[result]; n > 0 && result != cleanup.Deleted {
 				s += fmt.Sprintf(", %d %s", n, result)
 			}
 		}

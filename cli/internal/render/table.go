@@ -29,7 +29,7 @@ type Layout struct {
 func Table(w io.Writer, report *cleanup.Report, layout Layout) error {
 	out := bufio.NewWriter(w)
 	t := newTally(report, layout)
-	if t.total > 0 {
+	if t.all.Total > 0 {
 		writeColumns(out, layout.rows(report))
 		out.WriteString("\n")
 		t.writeNotes(out)
