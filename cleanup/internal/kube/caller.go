@@ -4,20 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"sync"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 const (
-	mostAttempts     = 7
-	mostSideAttempts = 3
-	mostSilences     = 3 // time-outs in a row, with no other request answered meanwhile
-	firstBackoff     = 100 * time.Millisecond
-	longestBackoff   = 3 * time.Second
-	longestPatience  = 30 * time.Second // for a Retry-After, and for all the waits of one call
-	// mostFailedCalls is how many calls in a row may fail for good before the server counts as down.
-	mostFailedCalls = 3
+	maxAttempts          = 7
+	maxForwardedAttempts = 3                // where the failure is a kubelet's or a webhook's
+	maxTimeouts          = 3                // time-outs in a row, with no other request answered meanwhile
+	maxWait              = 30 * time.Second // for a Retry-After, and for all the waits of one call
+	// maxFailedCalls is how many calls in a row may fail for good before the server counts as down.
+	maxFailedCalls = 3
 )
 
 // Caller makes the requests of one pass. It is safe for concurrent use.
@@ -61,7 +60,7 @@ func (c *Caller) Admit(ctx context.Context) error {
 
 // Send is Do for a request that has been admitted.
 func (c *Caller) Send(ctx context.Context, request Request) error {
-	f := c.retry(ctx, request, mostAttempts)
+	f := c.retry(ctx, request, maxAttempts)
 	if f == nil {
 		return nil
 	}
@@ -71,49 +70,49 @@ func (c *Caller) Send(ctx context.Context, request Request) error {
 	return f
 }
 
-// DoAside is Do for a request that the API server hands on to a node, whose failure says nothing of the server.
+// DoAside is the former name of DoThroughNode.
 func (c *Caller) DoAside(ctx context.Context, request Request) error {
+	return c.DoThroughNode(ctx, request)
+}
+
+// DoThroughNode is Do for a request that the API server hands on to a kubelet. Its failure never marks the server as down.
+func (c *Caller) DoThroughNode(ctx context.Context, request Request) error {
 	if err := c.Admit(ctx); err != nil {
 		return err
 	}
-	if f := c.retry(ctx, request, mostSideAttempts); f != nil {
+	if f := c.retry(ctx, request, maxForwardedAttempts); f != nil {
 		return f
 	}
 	return nil
 }
 
 func (c *Caller) retry(ctx context.Context, request Request, attempts int) *failure {
+	backoff := wait.Backoff{Duration: 50 * time.Millisecond, Factor: 2, Jitter: 2, Steps: attempts, Cap: 1500 * time.Millisecond}
 	var waited time.Duration
-	silences, answers := 0, c.answerCount()
+	timeouts, answers := 0, c.answerCount()
 	for attempt := 1; ; attempt++ {
 		f := c.attempt(ctx, request)
 		if f == nil {
 			return nil
 		}
 		if now := c.answerCount(); now != answers || !errors.Is(f, ErrTimeout) {
-			silences, answers = 0, now
+			timeouts, answers = 0, now
 		} else {
-			silences++
+			timeouts++
 		}
 		f.attempts = attempt
 		if f.fromWebhook() {
-			attempts = min(attempts, mostSideAttempts)
+			attempts = min(attempts, maxForwardedAttempts)
 		}
-		if !f.transient() || attempt >= attempts || silences == mostSilences || waited >= longestPatience {
+		if !f.transient() || attempt >= attempts || timeouts == maxTimeouts || waited >= maxWait {
 			return f
 		}
-		pause := backoff(attempt, f.retryAfter)
+		pause := min(max(f.retryAfter, 0), maxWait) + backoff.Step()
 		waited += pause
 		if Sleep(ctx, pause) != nil || c.Admit(ctx) != nil {
 			return f
 		}
 	}
-}
-
-// backoff doubles, with jitter, and comes on top of what the server asked for.
-func backoff(attempt int, retryAfter time.Duration) time.Duration {
-	step := min(firstBackoff<<(attempt-1), longestBackoff)
-	return min(max(retryAfter, 0), longestPatience) + step/2 + rand.N(step)
 }
 
 func (c *Caller) attempt(parent context.Context, request Request) *failure {
@@ -163,7 +162,7 @@ func (c *Caller) failedForGood(f *failure) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.failedCalls++
-	if c.down == nil && (c.failedCalls >= mostFailedCalls || c.answers == 0 && f.code() == 0) {
+	if c.down == nil && (c.failedCalls >= maxFailedCalls || c.answers == 0 && f.code() == 0) {
 		c.down = fmt.Errorf("%w: %w", ErrDown, f)
 	}
 }

@@ -14,6 +14,12 @@ import (
 	"k8s.io/client-go/rest"
 )
 
+// Clientset is a Client, or any other clientset.
+type Clientset interface {
+	BatchV1() batchv1.BatchV1Interface
+	CoreV1() corev1.CoreV1Interface
+}
+
 // Client has the two API groups that a pass uses.
 type Client struct {
 	batch batchv1.BatchV1Interface
