@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
@@ -58,7 +60,7 @@ func (c *Caller) Admit(ctx context.Context) error {
 	return c.Down()
 }
 
-// Send is Do for a request that has been admitted.
+// Send is Do for a request that has been admitted. If a write fails, ErrUnanswered says whether it may have taken effect.
 func (c *Caller) Send(ctx context.Context, request Request) error {
 	f := c.retry(ctx, request, maxAttempts)
 	if f == nil {
@@ -89,18 +91,20 @@ func (c *Caller) DoThroughNode(ctx context.Context, request Request) error {
 func (c *Caller) retry(ctx context.Context, request Request, attempts int) *failure {
 	backoff := wait.Backoff{Duration: 50 * time.Millisecond, Factor: 2, Jitter: 2, Steps: attempts, Cap: 1500 * time.Millisecond}
 	var waited time.Duration
+	var unanswered bool
 	timeouts, answers := 0, c.answerCount()
 	for attempt := 1; ; attempt++ {
 		f := c.attempt(ctx, request)
 		if f == nil {
 			return nil
 		}
-		if now := c.answerCount(); now != answers || !errors.Is(f, ErrTimeout) {
+		if now := c.answerCount(); now != answers || !errors.Is(f, ErrTimeout) || f.awaitsCredentials() {
 			timeouts, answers = 0, now
 		} else {
 			timeouts++
 		}
-		f.attempts = attempt
+		unanswered = (unanswered || f.unanswered) && !apierrors.IsNotFound(f)
+		f.attempts, f.unanswered = attempt, unanswered
 		if f.fromWebhook() {
 			attempts = min(attempts, maxForwardedAttempts)
 		}
@@ -118,7 +122,7 @@ func (c *Caller) retry(ctx context.Context, request Request, attempts int) *fail
 func (c *Caller) attempt(parent context.Context, request Request) *failure {
 	ctx, cancel := context.WithCancelCause(parent)
 	defer cancel(nil)
-	x := &exchange{patience: c.timeout, timer: time.AfterFunc(c.timeout, func() { cancel(ErrTimeout) })}
+	x := &exchange{timeout: c.timeout, timer: time.AfterFunc(c.timeout, func() { cancel(ErrTimeout) })}
 	defer x.timer.Stop()
 
 	err := request(context.WithValue(ctx, exchangeKey{}, x))
@@ -126,15 +130,17 @@ func (c *Caller) attempt(parent context.Context, request Request) *failure {
 		c.answered(x.date)
 		return nil
 	}
-	f := &failure{cause: err, exchange: x}
+	f := newFailure(x, err, ctx.Err() != nil)
 	switch {
 	case parent.Err() != nil:
 		f.cause = context.Cause(parent)
+	case ctx.Err() != nil && x.awaitsCredentials():
+		f.cause = fmt.Errorf("%w from the kubeconfig's credential plugin within %s (--request-timeout)", ErrTimeout, c.timeout)
 	case ctx.Err() != nil:
 		f.cause = fmt.Errorf("%w within %s (--request-timeout)", ErrTimeout, c.timeout)
-	case f.code() == 429:
+	case f.code() == http.StatusTooManyRequests:
 		c.pace.slowDown()
-	case f.code() != 0 && !f.blamesServer():
+	case !f.blamesServer():
 		c.answered(x.date)
 	}
 	return f
@@ -163,7 +169,9 @@ func (c *Caller) failedForGood(f *failure) {
 	defer c.mu.Unlock()
 	c.failedCalls++
 	if c.down == nil && (c.failedCalls >= maxFailedCalls || c.answers == 0 && f.code() == 0) {
-		c.down = fmt.Errorf("%w: %w", ErrDown, f)
+		reason := *f
+		reason.unanswered = false // the requests that get this error are never sent
+		c.down = fmt.Errorf("%w: %w", ErrDown, &reason)
 	}
 }
 

@@ -3,7 +3,6 @@ package kube_test
 import (
 	"context"
 	"errors"
-	"fmt"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -24,23 +23,30 @@ func status(code int32, message string) *apierrors.StatusError {
 func succeed(context.Context) error { return nil }
 
 func TestOnlyWhatCanHelpIsRetried(t *testing.T) {
-	for _, c := range []struct {
+	for name, c := range map[string]struct {
 		err   error
 		tries int
 		down  bool
 	}{
-		{status(429, ""), 7, true}, {status(503, ""), 7, true}, {status(401, ""), 1, true},
-		{status(500, "failed calling webhook"), 3, false}, {status(403, ""), 1, false}, {status(404, ""), 1, false}, {status(409, ""), 1, false},
+		"overloaded":              {status(429, ""), 7, true},
+		"unavailable":             {status(503, ""), 7, true},
+		"unauthorized":            {status(401, ""), 1, true},
+		"a broken webhook":        {status(500, `Internal error occurred: failed calling webhook "hold.example.com"`), 3, false},
+		"a Job named for webhook": {status(500, `cannot delete "webhook-x"`), 7, true},
+		"forbidden":               {status(403, ""), 1, false},
+		"not found":               {status(404, ""), 1, false},
+		"conflict":                {status(409, ""), 1, false},
 	} {
-		synctest.Test(t, func(t *testing.T) {
-			calls, tries := kube.NewCaller(0, time.Second), 0
-			for range 3 {
-				err := calls.Do(t.Context(), func(context.Context) error { tries++; return c.err })
-				expect.Same(t, "the cause is kept", errors.Is(err, c.err), true)
-			}
-			what := fmt.Sprintf("%#v", c.err)
-			expect.Same(t, "tries for "+what, tries, 3*c.tries)
-			expect.Same(t, "down after "+what, errors.Is(calls.Do(t.Context(), succeed), kube.ErrDown), c.down)
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				calls, tries := kube.NewCaller(0, time.Second), 0
+				for range 3 {
+					err := calls.Do(t.Context(), func(context.Context) error { tries++; return c.err })
+					expect.Same(t, "the cause is kept", errors.Is(err, c.err), true)
+				}
+				expect.Same(t, "tries", tries, 3*c.tries)
+				expect.Same(t, "down", errors.Is(calls.Do(t.Context(), succeed), kube.ErrDown), c.down)
+			})
 		})
 	}
 }
@@ -91,23 +97,25 @@ func TestThePaceGivesWayTo429AndRecovers(t *testing.T) {
 
 func TestAListOutlivesExpiredTokens(t *testing.T) {
 	for resume, want := range map[string][]string{"fresh": {"", "stale", "fresh"}, "": {"", "stale", "", "fresh"}} {
-		var tokens []string
-		expired := status(410, "")
-		expired.ErrStatus.Continue = resume
-		expect.NoError(t, kube.List(t.Context(), kube.NewCaller(0, time.Minute), "", func(_ context.Context, o metav1.ListOptions) (*metav1.List, error) {
-			expect.Same(t, "page size", o.Limit, 500)
-			page := &metav1.List{}
-			switch tokens = append(tokens, o.Continue); {
-			case len(tokens) == 1:
-				page.Continue = "stale"
-			case o.Continue == "stale":
-				return nil, expired
-			case o.Continue == "":
-				page.Continue = "fresh"
-			}
-			return page, nil
-		}, func(*metav1.List) {}))
-		expect.Same(t, "tokens sent", tokens, want)
+		t.Run("token to resume with="+resume, func(t *testing.T) {
+			var tokens []string
+			expired := status(410, "")
+			expired.ErrStatus.Continue = resume
+			expect.NoError(t, kube.List(t.Context(), kube.NewCaller(0, time.Minute), "", func(_ context.Context, o metav1.ListOptions) (*metav1.List, error) {
+				expect.Same(t, "page size", o.Limit, 500)
+				page := &metav1.List{}
+				switch tokens = append(tokens, o.Continue); {
+				case len(tokens) == 1:
+					page.Continue = "stale"
+				case o.Continue == "stale":
+					return nil, expired
+				case o.Continue == "":
+					page.Continue = "fresh"
+				}
+				return page, nil
+			}, func(*metav1.List) {}))
+			expect.Same(t, "tokens sent", tokens, want)
+		})
 	}
 }
 

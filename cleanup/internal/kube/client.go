@@ -1,16 +1,17 @@
-// Package kube talks to an API server that may be struggling: it paces,
-// retries and pages requests, and notices when the server is down.
+// Package kube talks to an API server that may be struggling, or may sit behind
+// a proxy that answers in its place. It checks every answer, paces, retries and
+// pages requests, and notices when the server is down.
 package kube
 
 import (
-	"context"
+	"cmp"
 	"net/http"
-	"strconv"
 	"strings"
-	"time"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	batchv1 "k8s.io/client-go/kubernetes/typed/batch/v1"
 	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	eventsv1 "k8s.io/client-go/kubernetes/typed/events/v1"
 	"k8s.io/client-go/rest"
 )
 
@@ -20,10 +21,16 @@ type Clientset interface {
 	CoreV1() corev1.CoreV1Interface
 }
 
-// Client has the two API groups that a pass uses.
+// EventsClientset is a clientset that can write Events.
+type EventsClientset interface {
+	EventsV1() eventsv1.EventsV1Interface
+}
+
+// Client has the API groups that jobsweep uses. It passes on only answers that checkAnswer accepts.
 type Client struct {
-	batch batchv1.BatchV1Interface
-	core  corev1.CoreV1Interface
+	batch  batchv1.BatchV1Interface
+	core   corev1.CoreV1Interface
+	events eventsv1.EventsV1Interface
 }
 
 // BatchV1 is as in a clientset.
@@ -32,78 +39,73 @@ func (c *Client) BatchV1() batchv1.BatchV1Interface { return c.batch }
 // CoreV1 is as in a clientset.
 func (c *Client) CoreV1() corev1.CoreV1Interface { return c.core }
 
-// NewClient returns a client that leaves pacing and retrying to a Caller.
+// EventsV1 is as in a clientset.
+func (c *Client) EventsV1() eventsv1.EventsV1Interface { return c.events }
+
+// NewClient returns a client that leaves pacing, retries and time-outs to a Caller.
+// Without one, as for a watch, a request lasts as long as its context.
 func NewClient(config *rest.Config) (*Client, error) {
 	config = rest.CopyConfig(config)
-	config.QPS, config.RateLimiter, config.Timeout = -1, nil, 0
-	config.WarningHandlerWithContext = rest.NoWarnings{}
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return observer{next} })
+	config.RateLimiter, config.Timeout = nil, 0
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, err
 	}
-	batch, err := batchv1.NewForConfigAndClient(config, httpClient)
+	return newClient(config, *httpClient)
+}
+
+// Checked turns one of client-go's own clientsets into a Client with the same
+// connection, credentials and rate limit. Any other, such as a fake or one that
+// wraps the typed clients, is returned as it is, because it must see our calls.
+func Checked(clientset Clientset) Clientset {
+	_, plainBatch := clientset.BatchV1().(*batchv1.BatchV1Client)
+	core, plainCore := clientset.CoreV1().(*corev1.CoreV1Client)
+	if !plainBatch || !plainCore {
+		return clientset
+	}
+	theirs, ok := core.RESTClient().(*rest.RESTClient)
+	if !ok || theirs == nil {
+		return clientset
+	}
+	server := theirs.Get().URL()
+	server.Path, server.RawQuery = strings.TrimSuffix(server.Path, "/api/v1"), ""
+	config := &rest.Config{Host: server.String(), RateLimiter: theirs.GetRateLimiter()}
+	client, err := newClient(config, *cmp.Or(theirs.Client, http.DefaultClient))
+	if err != nil {
+		return clientset
+	}
+	return client
+}
+
+func newClient(config *rest.Config, httpClient http.Client) (*Client, error) {
+	config.QPS = -1
+	config.WarningHandlerWithContext = rest.NoWarnings{}
+	// What we send is small, and some proxies read only JSON. Protobuf pays for lists, and the server may decline it.
+	config.ContentType = runtime.ContentTypeJSON
+	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	httpClient.Transport = transport{cmp.Or(httpClient.Transport, http.DefaultTransport)}
+	batch, err := batchv1.NewForConfigAndClient(config, &httpClient)
 	if err != nil {
 		return nil, err
 	}
-	core, err := corev1.NewForConfigAndClient(config, httpClient)
+	core, err := corev1.NewForConfigAndClient(config, &httpClient)
 	if err != nil {
 		return nil, err
 	}
-	return &Client{batchv1.New(singleShot{batch.RESTClient()}), corev1.New(singleShot{core.RESTClient()})}, nil
+	events, err := eventsv1.NewForConfigAndClient(config, &httpClient)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{
+		batch:  batchv1.New(noRetries{batch.RESTClient()}),
+		core:   corev1.New(noRetries{core.RESTClient()}),
+		events: eventsv1.New(noRetries{events.RESTClient()}),
+	}, nil
 }
 
-// singleShot turns off client-go's own retries, which would hide each 429 from us and multiply ours.
-type singleShot struct{ rest.Interface }
+// noRetries turns off client-go's own retries, which would hide each 429 from us and multiply ours.
+type noRetries struct{ rest.Interface }
 
-func (s singleShot) Get() *rest.Request    { return s.Interface.Get().MaxRetries(0) }
-func (s singleShot) Delete() *rest.Request { return s.Interface.Delete().MaxRetries(0) }
-
-// exchange is what client-go does not pass on about one request.
-type exchange struct {
-	sent       bool
-	date       time.Time
-	retryAfter time.Duration
-	credential string
-	timer      *time.Timer
-	patience   time.Duration
-}
-
-type exchangeKey struct{}
-
-// StillAlive restarts the time-out of the request that ctx belongs to. A long download calls it as data arrives.
-func StillAlive(ctx context.Context) {
-	if x, ok := ctx.Value(exchangeKey{}).(*exchange); ok {
-		x.timer.Reset(x.patience)
-	}
-}
-
-// observer fills in the exchange of each request's context.
-type observer struct{ next http.RoundTripper }
-
-func (o observer) RoundTrip(request *http.Request) (*http.Response, error) {
-	x, ok := request.Context().Value(exchangeKey{}).(*exchange)
-	if !ok {
-		return o.next.RoundTrip(request)
-	}
-	x.sent = true
-	_, x.credential, _ = strings.Cut(request.Header.Get("Authorization"), " ")
-	response, err := o.next.RoundTrip(request)
-	if err == nil {
-		x.date, _ = http.ParseTime(response.Header.Get("Date"))
-		x.retryAfter = retryAfter(response.Header.Get("Retry-After"), x.date)
-	}
-	return response, err
-}
-
-func (o observer) WrappedRoundTripper() http.RoundTripper { return o.next }
-
-func retryAfter(header string, date time.Time) time.Duration {
-	if seconds, err := strconv.ParseInt(header, 10, 32); err == nil {
-		return time.Duration(seconds) * time.Second
-	}
-	if at, err := http.ParseTime(header); err == nil && !date.IsZero() {
-		return at.Sub(date)
-	}
-	return 0
-}
+func (n noRetries) Get() *rest.Request    { return n.Interface.Get().MaxRetries(0) }
+func (n noRetries) Post() *rest.Request   { return n.Interface.Post().MaxRetries(0) }
+func (n noRetries) Delete() *rest.Request { return n.Interface.Delete().MaxRetries(0) }
