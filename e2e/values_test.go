@@ -4,11 +4,14 @@ package e2e
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
@@ -17,7 +20,9 @@ import (
 )
 
 func render(t *testing.T, values, template string, more ...string) *command {
-	return tool(t, "helm", append([]string{"template", "jobsweep", chart, "-n", "ops", "-f", valuesFile(t, values), "-s", "templates/" + template}, more...)...)
+	helm := tool(t, "helm", append([]string{"template", "jobsweep", chart, "-n", "ops", "-f", "-", "-s", "templates/" + template}, more...)...)
+	helm.Stdin = strings.NewReader(values)
+	return helm
 }
 
 func renderPod(t *testing.T, values string, more ...string) corev1.PodSpec {
@@ -30,14 +35,20 @@ func TestChartRendersOnlyWhatTheUserSet(t *testing.T) {
 	t.Parallel()
 	always := []string{"--all-namespaces", "--log-format=json", "--output=none"}
 	for values, want := range map[string][]string{
-		"{}":                                       nil,
-		"policy: {defaults: {failedAfter: 30d}}":   {"--policy=/etc/jobsweep/policy.yaml"},
-		"{keepLast: 0, qps: 0, maxDeletions: 0}":   {"--keep-last=0", "--max-deletions=0", "--qps=0"},
-		"{maxDeletions: 1000000, qps: 0.5}":        {"--max-deletions=1000000", "--qps=0.5"},
-		"{includeRerunnable: false, minAge: null}": {"--include-rerunnable=false"},
+		"{}":                                                       nil,
+		"policy: {defaults: {failedAfter: 30d}}":                   {"--policy=/etc/jobsweep/policy.yaml"},
+		"{keepLast: 0, qps: 0, maxDeletions: 0}":                   {"--keep-last=0", "--max-deletions=0", "--qps=0"},
+		"{maxDeletions: 1000000, qps: 0.5}":                        {"--max-deletions=1000000", "--qps=0.5"},
+		"{includeRerunnable: false, minAge: null}":                 {"--include-rerunnable=false"},
+		"{resolvedAfter: off, keepAtMost: off}":                    {"--resolved-after=off", "--keep-at-most=off"},
+		"{resolvedAfter: 1h, pendingAfter: 2d}":                    {"--resolved-after=1h", "--pending-after=2d"},
+		"archive: {enabled: true, when: finished, keep: 90d}":      {"--archive=/archive", "--archive-when=finished", "--archive-keep=90d"},
+		"{dryRun: true, archive: {enabled: true, when: finished}}": {"--dry-run"},
 	} {
-		args := renderPod(t, values).Containers[0].Args
-		expect.Same(t, values, slices.Sorted(slices.Values(args)), slices.Sorted(slices.Values(append(want, always...))))
+		t.Run(values, func(t *testing.T) {
+			args := renderPod(t, values).Containers[0].Args
+			expect.Same(t, "arguments", slices.Sorted(slices.Values(args)), slices.Sorted(slices.Values(append(want, always...))))
+		})
 	}
 }
 
@@ -46,7 +57,9 @@ func TestEverySettingIsReachableFromValues(t *testing.T) {
 	const everything = `{kind: Deployment, namespaces: [a], excludeNamespaces: ["kube-*"], selector: "a in (b,c)", succeededAfter: 1D, failedAfter: 2w,
   disputedAfter: never, minAge: 1m, stuckAfter: 1d12h, orphanPodsAfter: 1h, keepLast: 1, keepAtMost: 2, groupBy: app, maxDeletions: 3, includeRerunnable: true,
   sidecars: [proxy], policy: {defaults: {keepLast: 1}}, qps: 5, concurrency: 2, timeout: 1m, requestTimeout: 5s, logLevel: debug,
-  archive: {enabled: true, logLimit: 1Gi, s3: {url: "s3://a/b", endpoint: "http://127.0.0.1:1"}}, metrics: {pushgateway: {url: "http://127.0.0.1:1"}}}`
+  resolvedAfter: 1h, pendingAfter: 1d, plan: {existingConfigMap: approved}, summaryBy: owner, output: json, watch: {enabled: true, streams: 5}, events: {enabled: true},
+  archive: {enabled: true, when: finished, keep: never, logLimit: 1Gi, s3: {url: "s3://a/b", endpoint: "http://127.0.0.1:1", addressing: path}},
+  metrics: {pushgateway: {url: "http://127.0.0.1:1"}}}`
 	rendered := render(t, everything, "deployment.yaml").exits(0).out.String() + render(t, "dryRun: true", "cronjob.yaml").exits(0).out.String()
 	noUseInAPod := []string{"filename", "now", "yes", "kubeconfig", "context"}
 	flags := regexp.MustCompile(`(?m)^  (?:-\w,|   ) --([a-z-]+)`).FindAllStringSubmatch(jobsweep(t, "--help").exits(0).out.String(), -1)
@@ -62,16 +75,84 @@ func TestEverySettingIsReachableFromValues(t *testing.T) {
 
 func TestChartRefusesBadValues(t *testing.T) {
 	t.Parallel()
-	for values, want := range map[string]string{
-		"kind: Cronjob": "kind", "dryrun: true": "dryrun", `dryRun: "false"`: "dryRun", "rbac: {deletePod: true}": "deletePod",
-		"failedAfter: 30": "failedAfter", `failedAfter: "30"`: "failedAfter", "minAge: -1h": "minAge", `minAge: ""`: "minAge",
-		"namespaces: [Team]": "namespaces", "schedule: hourly": "schedule", "keepAtMost: 0": "keepAtMost",
-		"policy: {rules: [{name: a, mtch: {}}]}": "mtch", "policy: {defaults: {succeededAfter: soon}}": "succeededAfter",
-		`archive: {s3: {url: "s3://a"}}`: "archive.enabled", "serviceAccount: {create: false}": "serviceAccount.name",
-		"metrics: {serviceMonitor: {enabled: true}}": "Deployment", "metrics: {prometheusRule: {enabled: true}}": "pushgateway",
+	const watching = "kind: Deployment, watch: {enabled: true}"
+	for _, c := range []struct{ values, want string }{
+		{"kind: Cronjob", "kind"},
+		{"dryrun: true", "dryrun"},
+		{`dryRun: "false"`, "dryRun"},
+		{"rbac: {deletePod: true}", "deletePod"},
+		{"failedAfter: 30", "failedAfter"},
+		{`failedAfter: "30"`, "failedAfter"},
+		{"minAge: -1h", "minAge"},
+		{`minAge: ""`, "minAge"},
+		{"pendingAfter: 2", "pendingAfter"},
+		{"resolvedAfter: true", "resolvedAfter"},
+		{"namespaces: [Team]", "namespaces"},
+		{"schedule: hourly", "schedule"},
+		{"keepAtMost: 0", "keepAtMost"},
+		{"policy: {rules: [{name: a, mtch: {}}]}", "mtch"},
+		{"policy: {rules: [{name: a, match: {exitCodes: [OOMKilled]}}]}", "exitCodes"},
+		{"policy: {defaults: {succeededAfter: soon}}", "succeededAfter"},
+		{"serviceAccount: {create: false}", "serviceAccount.name"},
+		{`archive: {s3: {url: "s3://a"}}`, "archive.enabled is false"},
+		{"archive: {when: finished}", "archive.enabled is false"},
+		{"archive: {enabled: true, when: always}", "when"},
+		{"archive: {enabled: true, keep: 0s}", "keep"},
+		{"summaryBy: owner", "set output"},
+		{"watch: {streams: 0}", "streams"},
+		{"{" + watching + `, events: {enabled: true}, schedule: "", metrics: {pushgateway: {existingSecret: a}}}`, "metrics.pushgateway applies only"},
+		{`archive: {enabled: true, keep: 30d, s3: {url: "s3://a"}}`, "lifecycle rule"},
+		{`archive: {enabled: true, s3: {url: "s3://a"}, persistence: {existingClaim: a}}`, "not both"},
+		{"archive: {enabled: true, s3: {addressing: path}}", "needs archive.s3.url"},
+		{"{watch: {enabled: true}, archive: {enabled: true}}", "needs kind: Deployment"},
+		{"{" + watching + "}", "set archive.enabled or events.enabled"},
+		{`schedule: ""`, "nothing would run"},
+		{"{kind: Deployment, schedule: null}", "nothing would run"},
+		{`plan: {report: ""}`, "report"},
+		{`plan: {existingConfigMap: ""}`, "existingConfigMap"},
+		{"plan: {report: a, existingConfigMap: b}", "not both"},
+		{"plan: {report: " + strings.Repeat("a", 1<<20+1) + "}", "1 MiB"},
+		{"{" + watching + `, events: {enabled: true}, schedule: "", plan: {report: a}}`, "plan applies only"},
+		{"metrics: {serviceMonitor: {enabled: true}}", "Deployment"},
+		{"metrics: {prometheusRule: {enabled: true}}", "pushgateway"},
+		{"metrics: {dashboard: {enabled: true}}", "pushgateway"},
 	} {
-		expect.Contains(t, render(t, values, "cronjob.yaml").exits(1).err.String(), want)
+		t.Run(fmt.Sprintf("%.100s", c.values), func(t *testing.T) {
+			expect.Contains(t, render(t, c.values, "serviceaccount.yaml").exits(1).err.String(), c.want)
+		})
 	}
+}
+
+// With --reuse-values, Helm renders a new chart with an old chart's default values, which lack every newer key.
+func TestChartRendersWithTheDefaultsOfItsFirstRelease(t *testing.T) {
+	t.Parallel()
+	upgraded := filepath.Join(t.TempDir(), "jobsweep")
+	check(os.CopyFS(upgraded, os.DirFS(chart)))
+	check(os.WriteFile(filepath.Join(upgraded, "values.yaml"), must(os.ReadFile("testdata/values-0.1.0.yaml")), 0o600))
+	for _, values := range []string{
+		"dryRun=false",
+		"kind=Deployment,archive.enabled=true,metrics.prometheusRule.enabled=true,metrics.serviceMonitor.enabled=true",
+		"kind=Deployment,archive.enabled=true,metrics.prometheusRule.enabled=true,metrics.dashboard.enabled=true,watch.enabled=true,plan.existingConfigMap=a",
+	} {
+		t.Run(values, func(t *testing.T) {
+			rendered := func(chart string) string {
+				return tool(t, "helm", "template", chart, "--set", values).exits(0).out.String()
+			}
+			expect.Same(t, "manifests", rendered(upgraded), rendered(chart))
+		})
+	}
+}
+
+func TestChartGivesAWatchOnePodAndScratchSpace(t *testing.T) {
+	t.Parallel()
+	var deployment appsv1.Deployment
+	const values = "{kind: Deployment, watch: {enabled: true}, archive: {enabled: true, scratchSize: 2Gi}}"
+	check(yaml.UnmarshalStrict([]byte(render(t, values, "deployment.yaml").exits(0).out.String()), &deployment))
+	expect.Same(t, "replicas", *deployment.Spec.Replicas, 1)
+	expect.Same(t, "strategy", deployment.Spec.Strategy.Type, appsv1.RecreateDeploymentStrategyType)
+	pod := deployment.Spec.Template.Spec
+	expect.Same(t, "the first mount", pod.Containers[0].VolumeMounts[0], corev1.VolumeMount{Name: pod.Volumes[0].Name, MountPath: "/tmp"})
+	expect.Same(t, "its limit", pod.Volumes[0].EmptyDir.SizeLimit.String(), "2Gi")
 }
 
 func TestChartLeavesIDsToOpenShift(t *testing.T) {
@@ -86,8 +167,10 @@ func TestChartLeavesIDsToOpenShift(t *testing.T) {
 func TestChartKeepsGoWithinTheMemoryLimit(t *testing.T) {
 	t.Parallel()
 	for limit, bytes := range map[string]int64{"256Mi": 256 << 20, "1.5Gi": 3 << 29, "500M": 500e6, "1000000000": 1e9} {
-		env := renderPod(t, "resources: {limits: {memory: "+limit+"}}").Containers[0].Env
-		expect.Same(t, limit, env, []corev1.EnvVar{{Name: "GOMEMLIMIT", Value: fmt.Sprint(bytes * 85 / 100)}})
+		t.Run(limit, func(t *testing.T) {
+			env := renderPod(t, "resources: {limits: {memory: "+limit+"}}").Containers[0].Env
+			expect.Same(t, "variables", env, []corev1.EnvVar{{Name: "GOMEMLIMIT", Value: fmt.Sprint(bytes * 85 / 100)}})
+		})
 	}
 }
 

@@ -1,8 +1,8 @@
 apiVersion: v2
 name: jobsweep
-description: Deletes finished Kubernetes Jobs by age, once it has worked out what really happened to each
+description: Records what really happened to each Kubernetes Job, and deletes finished Jobs by age
 type: application
-version: 0.1.0
-appVersion: "0.1.0"
+# The version of the binary and the image too.
+version: 0.2.0
 kubeVersion: ">=1.24.0-0"
-keywords: [jobs, cleanup, retention]
+keywords: [jobs, cleanup, retention, archive]

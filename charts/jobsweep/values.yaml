@@ -2,9 +2,10 @@
 
 # CronJob runs one pass at each time of the schedule. Deployment keeps one process running, and serves metrics.
 kind: CronJob
+# When passes delete. A Deployment that watches may have "", and then deletes no Job.
 schedule: "0 * * * *"
 timeZone: Etc/UTC
-# true only logs what would go, and grants no right to delete.
+# true only logs what would be deleted or saved, and grants no right to change anything.
 dryRun: false
 # Empty means all namespaces, through a ClusterRole. A list gives a Role in each.
 namespaces: []
@@ -19,8 +20,10 @@ selector: null
 succeededAfter: null  # 24h
 failedAfter: null  # 7d
 disputedAfter: null  # the longer of those two
+resolvedAfter: null  # off; the age of a failure that a success has followed
 minAge: null  # 5m
 stuckAfter: null  # never
+pendingAfter: null  # never; an age deletes active Jobs in which no container has ever started
 orphanPodsAfter: null  # never; an age also grants delete on pods
 keepLast: null
 keepAtMost: null
@@ -37,6 +40,14 @@ policy: {}
 #      match: {namespaces: ["ci-*"]}
 #      succeededAfter: 1h
 
+# A reviewed report of `jobsweep --dry-run -o json`. While one is set, only what it marks for deletion can go.
+plan:
+  # The report itself: --set-file plan.report=plan.json
+  report: null
+  # Or a ConfigMap in the release's namespace that has the report under this key.
+  existingConfigMap: null
+  key: plan.json
+
 # -- Pace and output
 
 qps: null  # 100; 0 lifts the limit
@@ -45,19 +56,34 @@ timeout: null
 requestTimeout: null  # 15s
 # none leaves a log line for each deletion and one summary. json adds the whole report.
 output: none
+summaryBy: null  # namespace, owner or label:KEY; needs output json or table
 logFormat: json
 logLevel: null  # info
 
-# -- Saving records and logs before deleting
+# -- Recording
+
+watch:
+  # Records each Job as it ends. Needs kind: Deployment, and archive.enabled or events.enabled.
+  enabled: false
+  streams: null  # 200 logs followed at once
+
+events:
+  # Writes an Event for each deletion and, with watch.enabled, for each failed or disputed Job. Grants create on events.
+  enabled: false
 
 archive:
   # Grants get on pods and pods/log. Without s3.url, the archive is a PersistentVolumeClaim.
   enabled: false
+  when: null  # due saves a Job just before it is deleted; finished saves every finished Job in each pass
+  keep: null  # never; an age removes older entries whose Job is gone. Not for S3.
   logLimit: null  # 64Mi from the end of each log
+  # A limit for the emptyDir that holds logs while they are fetched or followed. Past it, Kubernetes evicts the pod.
+  scratchSize: null
   s3:
     url: ""  # s3://BUCKET/PREFIX
     endpoint: ""
     region: ""
+    addressing: null  # path with an endpoint, and else virtual
     # A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. For web identity, annotate the service account instead.
     existingSecret: ""
   persistence:
@@ -88,7 +114,16 @@ metrics:
     # Both windows should span two or three passes.
     noSuccessFor: 3h
     backlogWindow: 3h
+    # How long a Job that has ended may wait for the watch to record it.
+    maxLag: 1m
+    # Alerts, with the Job's namespace as a label, on a Job that is marked Complete although its work failed.
+    falseSuccess: true
     severity: warning
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard:
+    enabled: false
+    labels: {}  # by default grafana_dashboard: "1"
+    annotations: {}
 
 # -- Rights
 
@@ -107,7 +142,7 @@ serviceAccount:
 image:
   # No image is published: build and push your own, as docs/deployment.md shows.
   repository: jobsweep
-  tag: ""  # the chart's appVersion
+  tag: ""  # the chart's version
   digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []

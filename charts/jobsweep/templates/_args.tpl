@@ -6,23 +6,36 @@
 {{- range $v.excludeNamespaces }}{{ $args = append $args (printf "--exclude-namespace=%s" .) }}{{ end -}}
 {{- range $v.sidecars }}{{ $args = append $args (printf "--sidecar=%s" .) }}{{ end -}}
 {{- if $v.dryRun }}{{ $args = append $args "--dry-run" }}{{ end -}}
+{{- if ($v.events).enabled }}{{ $args = append $args "--events" }}{{ end -}}
 
 {{- $flags := dict -}}
-{{- range list "selector" "succeededAfter" "failedAfter" "disputedAfter" "minAge" "stuckAfter" "orphanPodsAfter" "keepLast" "keepAtMost" "groupBy" "maxDeletions" "includeRerunnable" "qps" "concurrency" "timeout" "requestTimeout" "output" "logFormat" "logLevel" -}}
+{{- range list "selector" "succeededAfter" "failedAfter" "disputedAfter" "resolvedAfter" "minAge" "stuckAfter" "pendingAfter" "orphanPodsAfter" "keepLast" "keepAtMost" "groupBy" "maxDeletions" "includeRerunnable" "qps" "concurrency" "timeout" "requestTimeout" "output" "summaryBy" "logFormat" "logLevel" -}}
 {{- $_ := set $flags (kebabcase .) (index $v .) -}}
 {{- end -}}
+{{- /* Helm reads an unquoted "off" as false. */ -}}
+{{- range list "keepAtMost" "resolvedAfter" -}}
+{{- if kindIs "bool" (index $v .) }}{{ $_ := set $flags (kebabcase .) "off" }}{{ end -}}
+{{- end -}}
 {{- if $v.policy }}{{ $_ := set $flags "policy" "/etc/jobsweep/policy.yaml" }}{{ end -}}
-{{- if include "jobsweep.archives" . -}}
+{{- if include "jobsweep.hasPlan" . }}{{ $_ := set $flags "plan" "/etc/jobsweep-plan/plan.json" }}{{ end -}}
+{{- if include "jobsweep.namesArchive" . -}}
 {{- $_ := set $flags "archive" ($v.archive.s3.url | default "/archive") -}}
+{{- $_ := set $flags "archive-when" $v.archive.when -}}
+{{- $_ := set $flags "archive-keep" $v.archive.keep -}}
 {{- $_ := set $flags "archive-log-limit" $v.archive.logLimit -}}
+{{- $_ := set $flags "archive-addressing" $v.archive.s3.addressing -}}
 {{- with $v.archive.s3.endpoint }}{{ $_ := set $flags "archive-endpoint" . }}{{ end -}}
+{{- end -}}
+{{- if include "jobsweep.watches" . -}}
+{{- $args = append $args "--watch" -}}
+{{- $_ := set $flags "watch-streams" $v.watch.streams -}}
 {{- end -}}
 {{- if include "jobsweep.pushes" . -}}
 {{- $_ := set $flags "pushgateway-job" (include "jobsweep.metricsJob" .) -}}
 {{- with $v.metrics.pushgateway.url }}{{ $_ := set $flags "pushgateway" . }}{{ end -}}
 {{- end -}}
 {{- if eq $v.kind "Deployment" -}}
-{{- $_ := set $flags "schedule" (ternary (printf "CRON_TZ=%s %s" $v.timeZone $v.schedule) $v.schedule (not (empty $v.timeZone))) -}}
+{{- with $v.schedule }}{{ $_ := set $flags "schedule" (ternary (printf "CRON_TZ=%s %s" $v.timeZone .) . (not (empty $v.timeZone))) }}{{ end -}}
 {{- $_ := set $flags "metrics-address" (printf ":%d" (int $v.metrics.port)) -}}
 {{- end -}}
 

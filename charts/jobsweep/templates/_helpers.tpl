@@ -18,6 +18,10 @@
 {{- printf "%s-%s" .Release.Namespace (include "jobsweep.fullname" .) -}}
 {{- end -}}
 
+{{- define "jobsweep.version" -}}
+{{- .Chart.AppVersion | default .Chart.Version -}}
+{{- end -}}
+
 {{- define "jobsweep.metricsJob" -}}
 {{- .Values.metrics.job | default (include "jobsweep.globalName" .) -}}
 {{- end -}}
@@ -38,7 +42,7 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- define "jobsweep.labels" -}}
 {{- $own := include "jobsweep.selectorLabels" . | fromYaml -}}
 {{- $_ := set $own "helm.sh/chart" (printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_") -}}
-{{- $_ := set $own "app.kubernetes.io/version" .Chart.AppVersion -}}
+{{- $_ := set $own "app.kubernetes.io/version" (include "jobsweep.version" . | replace "+" "_") -}}
 {{- $_ := set $own "app.kubernetes.io/managed-by" .Release.Service -}}
 {{- merge $own .Values.commonLabels | toYaml -}}
 {{- end -}}
@@ -48,40 +52,6 @@ name: {{ include "jobsweep.fullname" . | quote }}
 namespace: {{ .Release.Namespace | quote }}
 labels:
   {{- include "jobsweep.labels" . | nindent 2 }}
-{{- end -}}
-
-{{/* The helpers below give "true" or nothing. */}}
-
-{{- define "jobsweep.archives" -}}
-{{- $a := .Values.archive -}}
-{{- if and (not $a.enabled) (or $a.s3.url $a.persistence.existingClaim) -}}
-{{- fail "an archive is named, but archive.enabled is false, so Jobs would be deleted unsaved: set archive.enabled, or remove the name" -}}
-{{- end -}}
-{{- if and $a.s3.url $a.persistence.existingClaim -}}
-{{- fail "set archive.s3.url or archive.persistence.existingClaim, not both" -}}
-{{- end -}}
-{{- if and $a.enabled (not .Values.dryRun) -}}true{{- end -}}
-{{- end -}}
-
-{{- define "jobsweep.archivesToClaim" -}}
-{{- if and (include "jobsweep.archives" .) (not .Values.archive.s3.url) -}}true{{- end -}}
-{{- end -}}
-
-{{- define "jobsweep.pushes" -}}
-{{- if or .Values.metrics.pushgateway.url .Values.metrics.pushgateway.existingSecret -}}true{{- end -}}
-{{- end -}}
-
-{{- define "jobsweep.deletesOrphans" -}}
-{{- $policy := .Values.policy | default dict -}}
-{{- $ages := list (.Values.orphanPodsAfter | default (dig "defaults" "orphanPodsAfter" "never" $policy)) -}}
-{{- range $policy.rules -}}
-{{- $ages = append $ages (.orphanPodsAfter | default "never") -}}
-{{- end -}}
-{{- $any := false -}}
-{{- range $ages -}}
-{{- $any = or $any (ne (trim . | lower) "never") -}}
-{{- end -}}
-{{- if and $any (not .Values.dryRun) -}}true{{- end -}}
 {{- end -}}
 
 {{/* 85% of a memory quantity, in bytes. The rest is for what the Go runtime does not count. */}}

@@ -4,11 +4,13 @@
 {{- $loop := eq $v.kind "Deployment" -}}
 {{- $claim := include "jobsweep.archivesToClaim" . -}}
 {{- $archives := include "jobsweep.archives" . -}}
+{{- $checksums := dict "checksum/policy" (toJson $v.policy | sha256sum) -}}
+{{- with ($v.plan).report }}{{ $_ := set $checksums "checksum/plan" (sha256sum .) }}{{ end -}}
 metadata:
   labels:
     {{- merge (include "jobsweep.labels" . | fromYaml) $v.podLabels | toYaml | nindent 4 }}
   annotations:
-    {{- merge (dict "checksum/policy" (toJson $v.policy | sha256sum)) $v.podAnnotations | toYaml | nindent 4 }}
+    {{- merge $checksums $v.podAnnotations | toYaml | nindent 4 }}
 spec:
   serviceAccountName: {{ include "jobsweep.serviceAccountName" . | quote }}
   automountServiceAccountToken: true
@@ -28,7 +30,7 @@ spec:
   {{- end }}
   containers:
     - name: jobsweep
-      image: "{{ $v.image.repository }}{{ with $v.image.digest }}@{{ . }}{{ else }}:{{ $v.image.tag | default .Chart.AppVersion }}{{ end }}"
+      image: "{{ $v.image.repository }}{{ with $v.image.digest }}@{{ . }}{{ else }}:{{ $v.image.tag | default (include "jobsweep.version" .) }}{{ end }}"
       imagePullPolicy: {{ $v.image.pullPolicy }}
       args:
         {{- include "jobsweep.args" . | nindent 8 }}
@@ -37,7 +39,7 @@ spec:
         {{- . | nindent 8 }}
       {{- end }}
       {{- $from := $v.extraEnvFrom }}
-      {{- if and $archives $v.archive.s3.existingSecret }}
+      {{- if and (include "jobsweep.namesArchive" .) $v.archive.s3.existingSecret }}
       {{- $from = append $from (dict "secretRef" (dict "name" $v.archive.s3.existingSecret)) }}
       {{- end }}
       {{- with $from }}
@@ -67,9 +69,17 @@ spec:
       {{- $mounts = append $mounts (dict "name" "policy" "mountPath" "/etc/jobsweep" "readOnly" true) }}
       {{- $volumes = append $volumes (dict "name" "policy" "configMap" (dict "name" (include "jobsweep.fullname" .))) }}
       {{- end }}
+      {{- if include "jobsweep.hasPlan" . }}
+      {{- $name := $v.plan.existingConfigMap | default (printf "%s-plan" (include "jobsweep.fullname" .)) }}
+      {{- $key := ternary "plan.json" ($v.plan.key | default "plan.json") (empty $v.plan.existingConfigMap) }}
+      {{- $mounts = append $mounts (dict "name" "plan" "mountPath" "/etc/jobsweep-plan" "readOnly" true) }}
+      {{- $volumes = append $volumes (dict "name" "plan" "configMap" (dict "name" $name "items" (list (dict "key" $key "path" "plan.json")))) }}
+      {{- end }}
       {{- if $archives }}
+      {{- $scratch := dict }}
+      {{- with $v.archive.scratchSize }}{{ $_ := set $scratch "sizeLimit" . }}{{ end }}
       {{- $mounts = append $mounts (dict "name" "scratch" "mountPath" "/tmp") }}
-      {{- $volumes = append $volumes (dict "name" "scratch" "emptyDir" dict) }}
+      {{- $volumes = append $volumes (dict "name" "scratch" "emptyDir" $scratch) }}
       {{- end }}
       {{- if $claim }}
       {{- $name := $v.archive.persistence.existingClaim | default (include "jobsweep.fullname" .) }}

@@ -1,8 +1,5 @@
 {{- $rule := .Values.metrics.prometheusRule }}
 {{- if $rule.enabled }}
-{{- if and (eq .Values.kind "CronJob") (not (include "jobsweep.pushes" .)) }}
-{{- fail "metrics.prometheusRule needs metrics: set metrics.pushgateway.url, or kind: Deployment" }}
-{{- end }}
 {{- $job := include "jobsweep.metricsJob" . }}
 {{- $ours := printf "job=%q" $job }}
 {{- $logs := printf "kubectl logs -n %s -l app.kubernetes.io/instance=%s --tail=50" .Release.Namespace .Release.Name }}
@@ -17,6 +14,7 @@ spec:
   groups:
     - name: jobsweep
       rules:
+        {{- if .Values.schedule }}
         # A restart forgets the last success, and a Pushgateway never does. So each needs a rule.
         - alert: JobsweepNoRecentSuccess
           expr: (time() - max by (job) (jobsweep_last_success_timestamp_seconds{ {{- $ours -}} })) > {{ include "jobsweep.seconds" $rule.noSuccessFor }}
@@ -32,7 +30,19 @@ spec:
           annotations:
             summary: jobsweep has reported no successful pass for {{ $rule.noSuccessFor }}.
             description: "It fails, does not run, or its metrics do not arrive. See: {{ $logs }}"
-        {{- if not .Values.dryRun }}
+        {{- if ne (toString $rule.falseSuccess) "false" }}
+        # A scrape that does not honour labels moves ours to exported_namespace. The alert has the Job's namespace either way.
+        - alert: JobsweepFalseSuccess
+          expr: >-
+            max by (job, namespace) (label_replace(
+            jobsweep_namespace_jobs{ {{- $ours }}, state="false-success"}, "namespace", "$1", "exported_namespace", "(.+)")) > 0
+          labels: {severity: {{ quote $rule.severity }}}
+          annotations:
+            summary: {{`"Jobs in {{ $labels.namespace }} are marked Complete, but their work failed."`}}
+            description: {{`'To see which, run: jobsweep history {{ if eq $labels.namespace "_other" }}-A{{ else }}-n {{ $labels.namespace }}{{ end }} --state disputed'`}}
+        {{- end }}
+        {{- end }}
+        {{- if include "jobsweep.deletes" . }}
         - alert: JobsweepDeletionsFailing
           expr: sum by (job) (jobsweep_last_pass_deletions{ {{- $ours }}, result="error"}) > 0
           for: 15m
@@ -48,6 +58,36 @@ spec:
           labels: {severity: {{ quote $rule.severity }}}
           annotations:
             summary: More Jobs are overdue than {{ $rule.backlogWindow }} ago.
-            description: "Raise maxDeletions or the deadline, set rbac.deletePods, or mend the errors. See: {{ $logs }}"
+            description: "Raise maxDeletions or the deadline, set rbac.deletePods, or fix the errors. See: {{ $logs }}"
+        {{- end }}
+        {{- if include "jobsweep.watches" . }}
+        {{- $maxLag := $rule.maxLag | default "1m" }}
+        - alert: JobsweepNotWatching
+          expr: max by (job) (jobsweep_watch_up{ {{- $ours -}} }) == 0 or absent(jobsweep_watch_up{ {{- $ours -}} })
+          for: 5m
+          labels: {severity: {{ quote $rule.severity }}}
+          annotations:
+            summary: jobsweep is not watching Jobs.
+            description: "Jobs that Kubernetes removes now are not recorded. It is down, cannot reach the API server, or is not scraped. See: {{ $logs }}"
+        - alert: JobsweepRecorderBehind
+          expr: max by (job) (jobsweep_watch_lag_seconds{ {{- $ours -}} }) > {{ include "jobsweep.seconds" $maxLag }}
+          for: 5m
+          labels: {severity: {{ quote $rule.severity }}}
+          annotations:
+            summary: Jobs that have ended wait more than {{ $maxLag }} to be recorded.
+            description: "The archive may be slow, full or down. See: {{ $logs }}"
+        {{- end }}
+        {{- if include "jobsweep.archives" . }}
+        {{- $lost := printf "jobsweep_logs_lost_total{%s}" $ours }}
+        # increase() misses what a new pod counted before its first scrape, so a new series that is above 0 counts too.
+        - alert: JobsweepLogsLost
+          expr: >-
+            max by (job) (jobsweep_last_pass_logs_lost{ {{- $ours -}} } > 0
+            or increase({{ $lost }}[1h]) > 0
+            or ({{ $lost }} > 0 unless last_over_time({{ $lost }}[1d] offset 1h)))
+          labels: {severity: {{ quote $rule.severity }}}
+          annotations:
+            summary: Some Jobs' logs were gone before jobsweep could save them.
+            description: "The log names each Job. See: {{ $logs }}"
         {{- end }}
 {{- end }}

@@ -1,6 +1,6 @@
-{{- /* A dry run keeps its claim, so that switching to one and back loses nothing. */}}
+{{- /* A dry run mounts no claim, so it gets none. One that exists is kept, and taken up again when the dry run ends. */}}
 {{- $archive := .Values.archive }}
-{{- if and $archive.enabled (not $archive.s3.url) (not $archive.persistence.existingClaim) }}
+{{- if and (include "jobsweep.archivesToClaim" .) (not $archive.persistence.existingClaim) }}
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:

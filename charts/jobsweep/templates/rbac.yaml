@@ -1,6 +1,7 @@
 {{- if .Values.rbac.create }}
 {{- $name := include "jobsweep.globalName" . }}
-{{- $deletes := not .Values.dryRun }}
+{{- $deletes := include "jobsweep.deletes" . }}
+{{- $watches := include "jobsweep.watches" . }}
 {{- $archives := include "jobsweep.archives" . }}
 {{- $orphans := include "jobsweep.deletesOrphans" . }}
 {{- /* "" stands for the whole cluster. */}}
@@ -16,10 +17,10 @@ metadata:
 rules:
   - apiGroups: [batch]
     resources: [jobs]
-    verbs: [list{{ if or $archives $orphans }}, get{{ end }}{{ if $deletes }}, delete{{ end }}]
+    verbs: [list{{ if $watches }}, watch{{ end }}{{ if or $archives $orphans $watches }}, get{{ end }}{{ if $deletes }}, delete{{ end }}]
   - apiGroups: [""]
     resources: [pods]
-    verbs: [list{{ if $archives }}, get{{ end }}{{ if or $orphans (and $deletes $.Values.rbac.deletePods) }}, delete{{ end }}]
+    verbs: [list{{ if $watches }}, watch{{ end }}{{ if or $archives $watches }}, get{{ end }}{{ if or $orphans (and $deletes $.Values.rbac.deletePods) }}, delete{{ end }}]
   {{- if $archives }}
   - apiGroups: [""]
     resources: [pods/log]
@@ -34,10 +35,15 @@ rules:
     {{- else }}
     verbs: [get, list]
     {{- end }}
-  # To warn when a history limit undercuts the policy.
+  # To know when a history limit will remove a Job first.
   - apiGroups: [batch]
     resources: [cronjobs]
-    verbs: [list]
+    verbs: [list{{ if $watches }}, watch{{ end }}]
+  {{- if include "jobsweep.writesEvents" $ }}
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}Binding

@@ -1,7 +1,4 @@
 {{- if .Values.metrics.serviceMonitor.enabled }}
-{{- if ne .Values.kind "Deployment" }}
-{{- fail "metrics.serviceMonitor needs kind: Deployment; a CronJob cannot be scraped, so set metrics.pushgateway.url" }}
-{{- end }}
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
@@ -16,6 +13,8 @@ spec:
   endpoints:
     - port: metrics
       interval: {{ .Values.metrics.serviceMonitor.interval }}
+      # Otherwise the scrape's own namespace label would displace the one that names a Job's namespace.
+      honorLabels: true
       relabelings:
         - action: replace
           targetLabel: job

@@ -1,0 +1,50 @@
+{{/*
+What the values switch on. Each gives "true" or nothing.
+"helm upgrade --reuse-values" leaves out the values that an older chart lacked, hence (.Values.watch).enabled and the like.
+*/}}
+
+{{- define "jobsweep.watches" -}}
+{{- if (.Values.watch).enabled -}}true{{- end -}}
+{{- end -}}
+
+{{- define "jobsweep.deletes" -}}
+{{- if and .Values.schedule (not .Values.dryRun) -}}true{{- end -}}
+{{- end -}}
+
+{{- define "jobsweep.archives" -}}
+{{- if and .Values.archive.enabled (not .Values.dryRun) -}}true{{- end -}}
+{{- end -}}
+
+{{/* A dry run that watches is told of the archive, so that it can log what it would save. */}}
+{{- define "jobsweep.namesArchive" -}}
+{{- if or (include "jobsweep.archives" .) (and .Values.archive.enabled (include "jobsweep.watches" .)) -}}true{{- end -}}
+{{- end -}}
+
+{{- define "jobsweep.archivesToClaim" -}}
+{{- if and (include "jobsweep.archives" .) (not .Values.archive.s3.url) -}}true{{- end -}}
+{{- end -}}
+
+{{- define "jobsweep.writesEvents" -}}
+{{- if and (.Values.events).enabled (not .Values.dryRun) -}}true{{- end -}}
+{{- end -}}
+
+{{- define "jobsweep.hasPlan" -}}
+{{- if or (.Values.plan).report (.Values.plan).existingConfigMap -}}true{{- end -}}
+{{- end -}}
+
+{{- define "jobsweep.pushes" -}}
+{{- if or .Values.metrics.pushgateway.url .Values.metrics.pushgateway.existingSecret -}}true{{- end -}}
+{{- end -}}
+
+{{- define "jobsweep.deletesOrphans" -}}
+{{- $policy := .Values.policy | default dict -}}
+{{- $ages := list (.Values.orphanPodsAfter | default (dig "defaults" "orphanPodsAfter" "never" $policy)) -}}
+{{- range $policy.rules -}}
+{{- $ages = append $ages (.orphanPodsAfter | default "never") -}}
+{{- end -}}
+{{- $any := false -}}
+{{- range $ages -}}
+{{- $any = or $any (ne (trim . | lower) "never") -}}
+{{- end -}}
+{{- if and $any (include "jobsweep.deletes" .) -}}true{{- end -}}
+{{- end -}}

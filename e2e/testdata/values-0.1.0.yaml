@@ -1,0 +1,157 @@
+# The default values of chart 0.1.0, which "helm upgrade --reuse-values" gives to every later chart. Never edit them.
+
+# -- What runs, and where
+
+# CronJob runs one pass at each time of the schedule. Deployment keeps one process running, and serves metrics.
+kind: CronJob
+schedule: "0 * * * *"
+timeZone: Etc/UTC
+# true only logs what would go, and grants no right to delete.
+dryRun: false
+# Empty means all namespaces, through a ClusterRole. A list gives a Role in each.
+namespaces: []
+# Globs.
+excludeNamespaces: []
+selector: null
+
+# -- How long Jobs are kept
+# A setting left at null is not passed on, so the policy's default, or else the program's, applies.
+# An age is 90m, 36h, 7d, 2w, 1d12h, 0s or never.
+
+succeededAfter: null  # 24h
+failedAfter: null  # 7d
+disputedAfter: null  # the longer of those two
+minAge: null  # 5m
+stuckAfter: null  # never
+orphanPodsAfter: null  # never; an age also grants delete on pods
+keepLast: null
+keepAtMost: null
+groupBy: null
+maxDeletions: null
+includeRerunnable: null
+sidecars: []
+
+# A policy file's defaults and rules. apiVersion and kind may be left out.
+policy: {}
+#  defaults: {keepLast: 3}
+#  rules:
+#    - name: ci
+#      match: {namespaces: ["ci-*"]}
+#      succeededAfter: 1h
+
+# -- Pace and output
+
+qps: null  # 100; 0 lifts the limit
+concurrency: null  # 16
+timeout: null
+requestTimeout: null  # 15s
+# none leaves a log line for each deletion and one summary. json adds the whole report.
+output: none
+logFormat: json
+logLevel: null  # info
+
+# -- Saving records and logs before deleting
+
+archive:
+  # Grants get on pods and pods/log. Without s3.url, the archive is a PersistentVolumeClaim.
+  enabled: false
+  logLimit: null  # 64Mi from the end of each log
+  s3:
+    url: ""  # s3://BUCKET/PREFIX
+    endpoint: ""
+    region: ""
+    # A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. For web identity, annotate the service account instead.
+    existingSecret: ""
+  persistence:
+    existingClaim: ""
+    # These shape the claim that the chart creates otherwise. Uninstalling leaves it.
+    size: 10Gi
+    storageClass: ""
+    accessModes: [ReadWriteOnce]
+
+# -- Metrics and alerts
+
+metrics:
+  # Where a Deployment serves /metrics, /healthz and /readyz.
+  port: 8080
+  pushgateway:
+    url: ""
+    # In place of url, where that holds a password: a Secret with the key "url".
+    existingSecret: ""
+  # The job label of this release's metrics. By default NAMESPACE-FULLNAME.
+  job: ""
+  serviceMonitor:
+    enabled: false
+    interval: 1m
+    labels: {}
+  prometheusRule:
+    enabled: false
+    labels: {}
+    # Both windows should span two or three passes.
+    noSuccessFor: 3h
+    backlogWindow: 3h
+    severity: warning
+
+# -- Rights
+
+rbac:
+  create: true
+  # Lets jobsweep delete a Job's ended pods itself. Without it, the garbage collector does, and a pass slows to 10 Jobs a second.
+  deletePods: false
+
+serviceAccount:
+  create: true
+  name: ""
+  annotations: {}
+
+# -- The workload
+
+image:
+  # No image is published: build and push your own, as docs/deployment.md shows.
+  repository: jobsweep
+  tag: ""  # the chart's appVersion
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+nameOverride: ""
+fullnameOverride: ""
+
+cronJob:
+  suspend: false
+  startingDeadlineSeconds: 600
+  # At this deadline the pass stops, and reports what it did. Keep it below the time between passes.
+  activeDeadlineSeconds: 3000
+  successfulJobsHistoryLimit: 3
+  failedJobsHistoryLimit: 3
+
+# GOMEMLIMIT is set to 85% of the memory limit. docs/performance.md has the figures behind the limit.
+resources:
+  requests:
+    cpu: 50m
+    memory: 64Mi
+  limits:
+    memory: 256Mi
+
+# No UID is set, so that OpenShift can assign one. The image's own is 65532.
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile:
+    type: RuntimeDefault
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+
+commonLabels: {}
+podAnnotations: {}
+podLabels: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
+extraArgs: []
+extraEnv: []
+extraEnvFrom: []
+extraVolumes: []
+extraVolumeMounts: []
