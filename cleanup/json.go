@@ -21,12 +21,28 @@ func (r *Report) WriteJSON(w io.Writer) error {
 	}
 	put(out, "],\n\"errors\":", orEmpty(r.Errors))
 	put(out, ",\n\"warnings\":", orEmpty(r.Warnings))
+	if len(r.Rules) > 0 {
+		put(out, ",\n\"rules\":", r.Rules)
+	}
+	if r.Plan != nil {
+		put(out, ",\n\"plan\":", r.Plan)
+	}
+	if !r.DryRun && r.options != nil && r.options.Archive.Location != "" {
+		put(out, ",\n\"archive\":", archiveCounts{r.Saved, r.LogsLost, r.Expired})
+	}
+	summary.Groups = r.groups()
 	put(out, ",\n\"summary\":", summary)
 	out.text("}\n")
 	if out.err != nil {
 		return out.err
 	}
 	return out.Flush()
+}
+
+type archiveCounts struct {
+	Saved    int `json:"saved"`
+	LogsLost int `json:"logsLost"`
+	Expired  int `json:"expired"`
 }
 
 // jsonWriter remembers its first error, and writes nothing after it.

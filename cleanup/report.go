@@ -60,28 +60,43 @@ type Report struct {
 	// Saved counts the Jobs and orphan pods that the pass wrote to the archive, and LogsLost the
 	// logs that those it deleted no longer had. Expired counts the entries that it removed.
 	Saved, LogsLost, Expired int
+	// Rules counts the Jobs that each rule of the policy matched.
+	Rules []policy.RuleMatch
+	// Plan is set by CompareWith.
+	Plan *PlanOutcome
 
 	mu       sync.Mutex // guards Errors, Warnings and results during the sweep
 	subjects []*policy.Subject
 	results  map[*policy.Subject]Result
 	archived []*ArchiveEntry
 	options  *Options
+
+	archivedLabels map[*ArchiveEntry]string // the value of the label that SummaryBy names
+	fromFiles      bool                     // the objects came from dumps, which may hold only a part of their cluster
+	readInFull     bool                     // nothing went wrong while the objects were read
 }
 
 func newReport(options *Options, start time.Time) *Report {
 	return &Report{
-		DryRun:   !options.Delete,
-		Now:      cmp.Or(options.Now, start.Truncate(time.Second)).UTC(),
-		Warnings: options.Policy.Lint(),
-		options:  options,
-		results:  map[*policy.Subject]Result{},
+		DryRun:         !options.Delete,
+		Now:            cmp.Or(options.Now, start.Truncate(time.Second)).UTC(),
+		Warnings:       options.Policy.Lint(),
+		options:        options,
+		results:        map[*policy.Subject]Result{},
+		archivedLabels: map[*ArchiveEntry]string{},
 	}
 }
 
 // describe makes the Report tell of a plan.
 func (r *Report) describe(p plan) {
 	r.Now, r.subjects = p.now, p.subjects
+	r.readInFull = len(r.Errors) == 0 && !slices.ContainsFunc(r.Warnings, func(w policy.Warning) bool { return w.Code == "dump-cut-short" })
 	r.Warnings = append(r.Warnings, p.inventory.Warnings()...)
+	r.Rules = p.inventory.RuleMatches()
+	// An unattended run would repeat these at every pass, with nobody there to act on them.
+	if somebodyReviews := r.DryRun || r.options.Confirm != nil; somebodyReviews && len(r.subjects) > 0 {
+		r.Warnings = append(r.Warnings, p.inventory.UnmatchedRuleWarnings()...)
+	}
 }
 
 // Close does nothing.
@@ -109,9 +124,12 @@ func (r *Report) warn(code, message string) {
 // errStopped stands for work that was dropped because the pass's context ended. close reports that once.
 var errStopped = errors.New("stopped")
 
-// close settles how the pass ended. A fatal error is already among the Errors.
+// close records how the pass ended. A fatal error is already among the Errors.
 func (r *Report) close(ctx context.Context, fatal error) (*Report, error) {
 	stopped := errors.Is(fatal, errStopped)
+	if stopped && len(r.results) == 0 { // it may have been stopped while it was still reading
+		r.readInFull = false
+	}
 	switch cause := context.Cause(ctx); {
 	case errors.Is(cause, errTimeout) && stopped:
 		r.problem("", "", cause)
@@ -147,7 +165,7 @@ func (r *Report) Items() iter.Seq[Item] {
 
 func (r *Report) item(s *policy.Subject) Item {
 	item := Item{Decision: s.Decision()}
-	if !r.DryRun && s.Doomed() {
+	if !r.DryRun && s.ShouldDelete() {
 		item.Result = cmp.Or(r.results[s], NotAttempted)
 	}
 	return item

@@ -15,6 +15,10 @@ type Summary struct {
 	// Due counts the planned deletions, whatever came of them. An Item that was read from an archive is never due.
 	Due      int `json:"due"`
 	Archived int `json:"archived,omitempty"`
+	// FalseSuccesses counts the Jobs that are marked Complete and really failed.
+	FalseSuccesses int `json:"falseSuccesses,omitempty"`
+	// Groups is set in a Report's Summary if Options.SummaryBy is. The largest comes first.
+	Groups []Group `json:"groups,omitzero"`
 }
 
 // newSummary has maps that come out in JSON as {}, not null.
@@ -36,6 +40,9 @@ func (s *Summary) Add(item *Item) {
 	if item.Disputed {
 		s.Disputed++
 	}
+	if item.State == verdict.Failed && (item.Reported == verdict.ReportedSucceeded || item.Reported == verdict.ReportedBoth) {
+		s.FalseSuccesses++
+	}
 	if !item.ArchivedAt.IsZero() {
 		s.Archived++
 	} else if item.Action == policy.Delete {
@@ -49,8 +56,6 @@ func (r *Report) Summary() Summary {
 	for item := range r.Items() {
 		summary.Add(&item)
 	}
+	summary.Groups = r.groups()
 	return summary
 }
-
-// newInventory starts an inventory that holds what the Report will need.
-func (o *Options) newInventory() *policy.Inventory { return policy.NewInventory(o.Policy, o.Selector) }

@@ -44,11 +44,23 @@ func TestTheREADMEShowsRealOutput(t *testing.T) {
 }
 
 func TestTheDocsNameEveryFlag(t *testing.T) {
-	docs := readText("docs/settings.md") + readText("docs/archive.md")
-	for _, name := range slices.Concat(flagsInHelp(t, ""), flagsInHelp(t, "logs")) {
-		if !strings.Contains(docs, "`--"+name+"` |") {
-			t.Errorf("no table has a row for --%s", name)
+	var docs string
+	for _, page := range expect.Must(filepath.Glob("docs/*.md")) {
+		docs += readText(page)
+	}
+	commands := captures(t, `(?m)^  ([a-z]+)  +[A-Z]`, shell{t: t}.run(0, "--help").out)
+	for _, command := range append(commands, "") {
+		if slices.Contains([]string{"completion", "help", "version"}, command) {
+			continue
 		}
+		t.Run("jobsweep "+command, func(t *testing.T) {
+			expect.Contains(t, readText("docs/settings.md"), strings.TrimSpace("| `jobsweep "+command))
+			for _, name := range flagsInHelp(t, command) {
+				if !regexp.MustCompile("(?m)^\\|[^|]*`--" + name + "[` ]").MatchString(docs) {
+					t.Errorf("no table has a row for --%s", name)
+				}
+			}
+		})
 	}
 }
 
@@ -59,15 +71,17 @@ func TestTheDocsNameEveryCode(t *testing.T) {
 		{"policy", "", `Reason = "(.+)"`},
 		{"policy", "", `&setting\{"(\w+)"`},
 		{"report", "", `(?:Source|Result) = "(.+?)"`},
-		{"report", "", `(?:warn\(|undercutBy\(|Warning\{Code: )"(.+?)"`},
+		{"report", "", `(?:warn\w*\(|Warning\{Code: )"([a-z-]+)"`},
 		{"deployment", "jobsweep_", `(?:describe\("|Name: "jobsweep_)(\w+)"`},
 	} {
-		page := readText("docs/" + c.page + ".md")
-		for _, code := range captures(t, c.pattern, source) {
-			if !strings.Contains(page, "`"+c.prefix+code+"`") {
-				t.Errorf("docs/%s.md does not name %s", c.page, c.prefix+code)
+		t.Run(c.page, func(t *testing.T) {
+			page := readText("docs/" + c.page + ".md")
+			for _, code := range captures(t, c.pattern, source) {
+				if !strings.Contains(page, "`"+c.prefix+code+"`") {
+					t.Errorf("docs/%s.md does not name %s", c.page, c.prefix+code)
+				}
 			}
-		}
+		})
 	}
 }
 

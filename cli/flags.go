@@ -59,8 +59,10 @@ func (s *settings) policyFlags() *pflag.FlagSet {
 	bind(g, &s.SucceededAfter, "succeeded-after", "", "AGE", policy.ParseAge, "delete succeeded Jobs at this age (default 24h)")
 	bind(g, &s.FailedAfter, "failed-after", "", "AGE", policy.ParseAge, "delete failed Jobs at this age (default 7d)")
 	bind(g, &s.DisputedAfter, "disputed-after", "", "AGE", policy.ParseAge, "keep disputed Jobs this long, if that is longer than both ages above")
+	bind(g, &s.ResolvedAfter, "resolved-after", "", "AGE", policy.ParseResolvedAfter, "delete failed Jobs at this age once their group has succeeded again (default off)")
 	bind(g, &s.MinAge, "min-age", "", "AGE", policy.ParseAge, "delete nothing younger, whatever else is set (default 5m)")
 	bind(g, &s.StuckAfter, "stuck-after", "", "AGE", policy.ParseAge, "delete stuck Jobs at this age (default never)")
+	bind(g, &s.PendingAfter, "pending-after", "", "AGE", policy.ParseAge, "delete Jobs that have never started a container at this age (default never)")
 	bind(g, &s.OrphanPodsAfter, "orphan-pods-after", "", "AGE", policy.ParseAge, "delete ended pods whose Job is gone at this age (default never)")
 	bindList(g, &s.Sidecar, "sidecar", "", "NAME", commaSeparated(policy.ParseContainerName), "a container in Jobs' templates that is not their work")
 	bind(g, &s.KeepLast, "keep-last", "", "N", policy.ParseCount, "always keep the newest N of each group and state")
@@ -76,6 +78,7 @@ func (s *settings) runFlags() *pflag.FlagSet {
 	g := newGroup("Deleting")
 	bindSwitch(g, &s.DryRun, "dry-run", "", parseDryRun, "show the plan, and send no write")
 	bindSwitch(g, &s.Yes, "yes", "y", parseSwitch, "do not ask first on a terminal")
+	bind(g, &s.Plan, "plan", "", "FILE", asIs, "delete only what this reviewed JSON report marks delete, if it is still due")
 	bind(g, &s.QPS, "qps", "", "N", parseQPS, "requests a second; 0 lifts the limit (default 100)")
 	bind(g, &s.Concurrency, "concurrency", "", "N", parseConcurrency, "deletions in flight at once (default 16)")
 	bind(g, &s.Timeout, "timeout", "", "DURATION", parseDuration, "stop a pass after this long, and report what it did")
@@ -86,7 +89,7 @@ func (s *settings) archiveFlags() *pflag.FlagSet {
 	g := newGroup("Keeping the evidence")
 	bind(g, &s.Archive, "archive", "", "PLACE", checked(func(s string) error { return cleanup.ArchiveOptions{Location: s}.Validate() }), "save records and logs first, to a directory or s3://BUCKET/PREFIX")
 	bind(g, &s.ArchiveWhen, "archive-when", "", "WHEN", oneOf(cleanup.ArchiveDue, cleanup.ArchiveFinished),
-		"due saves a Job just before deleting it; finished saves every finished Job (default due)")
+		"due saves a Job before deleting it; finished saves all that ended (default due)")
 	bind(g, &s.ArchiveKeep, "archive-keep", "", "AGE", parseArchiveKeep, "in a directory, remove entries this old whose Job is gone (default never)")
 	bind(g, &s.ArchiveEndpoint, "archive-endpoint", "", "URL", checked(func(s string) error { return cleanup.ArchiveOptions{Endpoint: s}.Validate() }), "the S3 server, if it is not Amazon's")
 	bind(g, &s.ArchiveAddressing, "archive-addressing", "", "STYLE", oneOf("path", "virtual"),

@@ -26,18 +26,18 @@ func (a *app) startLogging() {
 	klog.SetSlogLogger(slog.New(slog.DiscardHandler)) // client-go logs errors that it also returns
 }
 
-// plainly reports whether warnings and errors are for a person, and so read as kubectl's do.
-func (a *app) plainly() bool {
+// forAPerson reports whether warnings and errors should read as kubectl's do, and not as log lines.
+func (a *app) forAPerson() bool {
 	return a.log == nil || a.LogFormat.value == logText && !a.runsAsService()
 }
 
 func (a *app) tellError(problem cleanup.Problem) {
 	message := text.Clean(problem.Message)
 	switch {
-	case !a.plainly():
+	case !a.forAPerson():
 		a.log.Error(message, "namespace", problem.Namespace, "name", problem.Name)
-	case problem.Name != "" && !strings.Contains(message, ": cannot read "):
-		fmt.Fprintf(a.console, "Error: %s/%s: %s\n", problem.Namespace, problem.Name, message)
+	case problem.Name != "":
+		fmt.Fprintf(a.console, "Error: %s: %s\n", strings.TrimPrefix(problem.Namespace+"/"+problem.Name, "/"), message)
 	default:
 		fmt.Fprintf(a.console, "Error: %s\n", message)
 	}
@@ -45,7 +45,7 @@ func (a *app) tellError(problem cleanup.Problem) {
 
 func (a *app) tellWarnings(warnings []policy.Warning) {
 	for _, w := range warnings {
-		if !a.plainly() {
+		if !a.forAPerson() {
 			a.log.Warn(w.Message, "code", w.Code)
 		} else if a.LogLevel.value <= slog.LevelWarn {
 			fmt.Fprintf(a.console, "Warning: %s\n", w.Message)
@@ -55,7 +55,7 @@ func (a *app) tellWarnings(warnings []policy.Warning) {
 
 func (a *app) tellErrors(problems []cleanup.Problem) {
 	for i, problem := range problems {
-		if a.plainly() && i == mostErrorsShown {
+		if a.forAPerson() && i == mostErrorsShown {
 			fmt.Fprintf(a.console, "Error: %d more; -o json lists them all\n", len(problems)-i)
 			return
 		}
@@ -63,25 +63,39 @@ func (a *app) tellErrors(problems []cleanup.Problem) {
 	}
 }
 
-// logPass writes the summary line, unless a person has a table that says the
-// same. Where nothing is printed, a dry run also logs each deletion that it would make.
+// logPass writes the summary line, unless a person has a table that says the same.
 func (a *app) logPass(ctx context.Context, report *cleanup.Report, took time.Duration) {
-	if a.plainly() && a.Output.value != outputNone && !a.log.Enabled(ctx, slog.LevelDebug) {
+	if a.forAPerson() && a.Output.value != outputNone && !a.log.Enabled(ctx, slog.LevelDebug) {
 		return
 	}
+	var summary cleanup.Summary
 	for item := range report.Items() {
-		level, message := slog.LevelDebug, "kept"
-		if item.Action == policy.Delete {
-			if message = "would delete"; a.Output.value == outputNone {
-				level = slog.LevelInfo
-			}
-		}
-		if item.Result == "" && a.log.Enabled(ctx, level) {
+		summary.Add(&item)
+		if level, message := a.itemLogLine(&item); item.Result == "" && a.log.Enabled(ctx, level) {
 			a.log.LogAttrs(ctx, level, message, item.LogAttrs(report.Now)...)
 		}
 	}
-	summary := report.Summary()
-	a.log.Info("pass finished", "dryRun", report.DryRun, "found", summary.Total, "due", summary.Due, "deleted", summary.Results[cleanup.Deleted],
-		"kept", summary.Total-summary.Due, "disputed", summary.Disputed, "errors", len(report.Errors), "interrupted", report.Interrupted,
+	log := a.log
+	if a.Archive.given && !report.DryRun {
+		log = log.With("saved", report.Saved, "logsLost", report.LogsLost, "expiredEntries", report.Expired)
+	}
+	if report.Plan != nil {
+		log = log.With("plan", *report.Plan)
+	}
+	log.Info("pass finished", "dryRun", report.DryRun, "found", summary.Total, "due", summary.Due, "deleted", summary.Results[cleanup.Deleted],
+		"kept", summary.Total-summary.Due-summary.Archived, "disputed", summary.Disputed, "errors", len(report.Errors), "interrupted", report.Interrupted,
 		"seconds", took.Round(time.Millisecond).Seconds(), "states", summary.States, "reasons", summary.Reasons, "results", summary.Results)
+}
+
+// itemLogLine is the line for an item that has no result. Where nothing is printed, a dry run logs each deletion that it would make.
+func (a *app) itemLogLine(item *cleanup.Item) (slog.Level, string) {
+	switch {
+	case !item.ArchivedAt.IsZero():
+		return slog.LevelDebug, "archived"
+	case item.Action != policy.Delete:
+		return slog.LevelDebug, "kept"
+	case a.Output.value == outputNone:
+		return slog.LevelInfo, "would delete"
+	}
+	return slog.LevelDebug, "would delete"
 }

@@ -58,6 +58,13 @@ func (o *option[T]) pointer() *T {
 	return &o.value
 }
 
+// override replaces a weaker value, if the option was given.
+func (o *option[T]) override(weaker **T) {
+	if o.given {
+		*weaker = &o.value
+	}
+}
+
 // yieldTo drops a variable that a flag for another option contradicts.
 func (o *option[T]) yieldTo(otherFromFlag bool) {
 	if otherFromFlag && !o.fromFlag {

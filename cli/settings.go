@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"net/url"
 	"os"
@@ -52,6 +51,8 @@ type settings struct {
 	SucceededAfter    option[policy.Age] `split_words:"true"`
 	FailedAfter       option[policy.Age] `split_words:"true"`
 	DisputedAfter     option[policy.Age] `split_words:"true"`
+	ResolvedAfter     option[policy.Age] `split_words:"true"`
+	PendingAfter      option[policy.Age] `split_words:"true"`
 	MinAge            option[policy.Age] `split_words:"true"`
 	StuckAfter        option[policy.Age] `split_words:"true"`
 	OrphanPodsAfter   option[policy.Age] `split_words:"true"`
@@ -92,6 +93,8 @@ type settings struct {
 	Kubeconfig     option[string]        `split_words:"true"`
 	Context        option[string]        `split_words:"true"`
 	RequestTimeout option[time.Duration] `split_words:"true"`
+
+	valuesFiles []string // validate's --values, which has no variable
 }
 
 const envPrefix = "JOBSWEEP"
@@ -133,7 +136,7 @@ func (s *settings) options() (cleanup.Options, error) {
 	if s.AllNamespaces.value && s.Namespace.given {
 		return cleanup.Options{}, usagef("--namespace and --all-namespaces contradict each other: give one of them")
 	}
-	p, err := s.policy(s.Policy.value)
+	p, err := s.policy()
 	return cleanup.Options{
 		Policy: p, Namespaces: s.Namespace.value, ExcludeNamespaces: s.ExcludeNamespace.value, Selector: s.Selector.value, Now: s.Now.value,
 		QPS: s.QPS.pointer(), Concurrency: s.Concurrency.value, RequestTimeout: s.RequestTimeout.value, Timeout: s.Timeout.value,
@@ -147,38 +150,4 @@ func (s *settings) archiveOptions() cleanup.ArchiveOptions {
 		Location: s.Archive.value, Endpoint: s.ArchiveEndpoint.value, Addressing: s.ArchiveAddressing.value,
 		LogLimit: s.ArchiveLogLimit.value, When: s.ArchiveWhen.value, Keep: s.ArchiveKeep.value,
 	}
-}
-
-func (s *settings) policy(file string) (p policy.Policy, err error) {
-	if file != "" {
-		if p, err = readPolicy(file); err != nil {
-			return p, usageError{err}
-		}
-	}
-	p.MaxDeletions = s.MaxDeletions.pointer()
-	p.Overrides = policy.Settings{
-		SucceededAfter: s.SucceededAfter.pointer(), FailedAfter: s.FailedAfter.pointer(), DisputedAfter: s.DisputedAfter.pointer(),
-		MinAge: s.MinAge.pointer(), StuckAfter: s.StuckAfter.pointer(), OrphanPodsAfter: s.OrphanPodsAfter.pointer(),
-		KeepLast: s.KeepLast.pointer(), KeepAtMost: s.KeepAtMost.pointer(), GroupBy: s.GroupBy.pointer(),
-		IncludeRerunnable: s.IncludeRerunnable.pointer(), Sidecars: s.Sidecar.value,
-	}
-	if err = p.Validate(); err != nil && file != "" {
-		return p, usagef("%s: %w", file, err)
-	} else if err != nil {
-		return p, usageError{err}
-	}
-	return p, nil
-}
-
-func readPolicy(path string) (policy.Policy, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return policy.Policy{}, fmt.Errorf("cannot read the policy: %w", err)
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, policy.MaxFileSize+1))
-	if err != nil {
-		return policy.Policy{}, fmt.Errorf("cannot read the policy: %w", err)
-	}
-	return policy.Parse(path, data)
 }

@@ -16,10 +16,11 @@ import (
 // runner makes passes with settings that have been checked.
 type runner struct {
 	*app
-	options cleanup.Options
-	files   cleanup.Files
-	cluster *cluster // nil when reading files
-	metrics *metrics.Metrics
+	options  cleanup.Options
+	files    cleanup.Files
+	cluster  *cluster // nil when reading files
+	metrics  *metrics.Metrics
+	reviewed *cleanup.ReviewedPlan // nil without --plan
 
 	asked      bool // a person has just seen the plan
 	warnedOf   int  // how many warnings they saw with it
@@ -38,6 +39,11 @@ func (a *app) newRunner(mayDelete bool) (*runner, error) {
 		return nil, usagef("--now cannot be used in a run that deletes: add --dry-run")
 	}
 	r := &runner{app: a, options: options, files: cleanup.Files{Paths: a.Filename.value, Stdin: a.In}, metrics: metrics.New()}
+	if r.reviewed, err = a.reviewedPlan(); err != nil {
+		return nil, err
+	} else if r.reviewed != nil {
+		r.options.Policy.Reviewed = r.reviewed.UIDs()
+	}
 	if a.Filename.given {
 		return r, nil
 	}
@@ -82,6 +88,7 @@ func (r *runner) pass(ctx context.Context) error {
 	start := time.Now()
 	r.asked, r.warnedOf = false, 0
 	report, fatal := r.run(ctx)
+	r.compareWithPlan(report)
 	if r.Schedule.given || r.Pushgateway.given {
 		r.metrics.Observe(report, fatal == nil, start, time.Now())
 	}
@@ -100,6 +107,12 @@ func (r *runner) pass(ctx context.Context) error {
 	return outcome(report, fatal)
 }
 
+func (r *runner) compareWithPlan(report *cleanup.Report) {
+	if r.reviewed != nil {
+		report.CompareWith(r.reviewed)
+	}
+}
+
 func outcome(report *cleanup.Report, fatal error) error {
 	switch {
 	case report.Interrupted:
@@ -113,7 +126,7 @@ func outcome(report *cleanup.Report, fatal error) error {
 }
 
 func (r *runner) layout() render.Layout {
-	return render.Layout{Namespaces: len(r.options.Namespaces) != 1, Wide: r.Output.value == outputWide}
+	return render.Layout{Namespaces: len(r.options.Namespaces) != 1, Wide: r.Output.value == outputWide, SummaryBy: r.SummaryBy.value}
 }
 
 func (r *runner) print(report *cleanup.Report, fatal error) error {
@@ -133,6 +146,7 @@ func (r *runner) print(report *cleanup.Report, fatal error) error {
 // confirm shows the plan and the cluster, and takes anything but yes for no.
 func (r *runner) confirm(ctx context.Context, plan *cleanup.Report) bool {
 	r.console.clear()
+	r.compareWithPlan(plan)
 	layout := r.layout()
 	layout.Plan, r.asked, r.warnedOf = true, true, len(plan.Warnings)
 	if err := render.Table(r.console, plan, layout); err != nil {
@@ -145,16 +159,10 @@ func (r *runner) confirm(ctx context.Context, plan *cleanup.Report) bool {
 		scope = "namespace " + strings.Join(r.options.Namespaces, ", ")
 	}
 	fmt.Fprintf(r.console, "\nCluster: %s, %s\nDelete as planned? [y/N] ", r.cluster.name, scope)
-	answers := make(chan string, 1)
-	go func() {
-		line, _ := r.answerLine.ReadString('\n') // no answer is a no
-		answers <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case answer := <-answers:
-		return answer == "y" || answer == "yes"
-	case <-ctx.Done():
+	line, err := unlessStopped(ctx, func() (string, error) { return r.answerLine.ReadString('\n') })
+	if err != nil {
 		fmt.Fprintln(r.console)
-		return false
 	}
+	answer := strings.ToLower(strings.TrimSpace(line))
+	return answer == "y" || answer == "yes"
 }

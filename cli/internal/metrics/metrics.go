@@ -28,8 +28,12 @@ var (
 	jobsDesc      = describe("jobs", "Jobs that the last pass found, by state.", "state")
 	keptDesc      = describe("kept_jobs", "Jobs that the last pass kept, by reason.", "reason")
 	disputedDesc  = describe("disputed_jobs", "Jobs of the last pass whose evidence conflicts.")
+	namespaceDesc = describe("namespace_jobs", "Failed, disputed and stuck Jobs, and false successes, that the last pass found, by namespace.", "namespace", "state")
 	backlogDesc   = describe("backlog_objects", "Jobs and orphan pods that were due and that the last pass left.")
 	deletionsDesc = describe("last_pass_deletions", "Planned deletions of the last pass, by kind and result.", "kind", "result")
+	savedDesc     = describe("last_pass_saved", "Jobs and orphan pods that the last pass wrote to the archive.")
+	logsLostDesc  = describe("last_pass_logs_lost", "Logs that no longer existed when the last pass deleted their Jobs.")
+	expiredDesc   = describe("last_pass_expired_entries", "Entries that the last pass removed from the archive for their age.")
 	errorsDesc    = describe("last_pass_errors", "Errors in the last pass.")
 	durationDesc  = describe("last_pass_duration_seconds", "How long the last pass took.")
 	passDesc      = describe("last_pass_timestamp_seconds", "When the last pass ended, however it did.")
@@ -47,6 +51,8 @@ type Metrics struct {
 
 	deleted, passes *prometheus.CounterVec
 	errors          prometheus.Counter
+	// saved and logsLost add up the passes. What a recorder has counted is added at each scrape.
+	saved, logsLost int64
 }
 
 // New returns Metrics with no pass yet.
@@ -68,6 +74,13 @@ func gauge[N int | int64 | float64](desc *prometheus.Desc, value N, labels ...st
 	return prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
 }
 
+func oneIf(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
 // Observe records a pass. couldRun is false if it read nothing, and so knows nothing of the Jobs.
 func (m *Metrics) Observe(report *cleanup.Report, couldRun bool, start, end time.Time) {
 	c := count(report)
@@ -76,20 +89,18 @@ func (m *Metrics) Observe(report *cleanup.Report, couldRun bool, start, end time
 	if couldRun {
 		m.jobs = c.jobGauges()
 	}
-	dryRun := 0
-	if report.DryRun {
-		dryRun = 1
-	}
-	m.pass = append(c.deletionGauges(), gauge(errorsDesc, len(report.Errors)), gauge(dryRunDesc, dryRun),
+	m.pass = append(c.deletionGauges(), gauge(errorsDesc, len(report.Errors)), gauge(dryRunDesc, oneIf(report.DryRun)),
+		gauge(savedDesc, report.Saved), gauge(logsLostDesc, report.LogsLost), gauge(expiredDesc, report.Expired),
 		gauge(durationDesc, end.Sub(start).Seconds()), gauge(passDesc, end.Unix()))
 	outcome := "failure"
 	if couldRun && len(report.Errors) == 0 && !report.Interrupted {
 		outcome, m.success = "success", []prometheus.Metric{gauge(successDesc, end.Unix())}
 	}
 	m.passes.WithLabelValues(outcome).Inc()
+	m.saved, m.logsLost = m.saved+int64(report.Saved), m.logsLost+int64(report.LogsLost)
 	m.errors.Add(float64(len(report.Errors)))
 	for _, kind := range kinds {
-		m.deleted.WithLabelValues(string(kind)).Add(float64(c[kind].Results[cleanup.Deleted]))
+		m.deleted.WithLabelValues(string(kind)).Add(float64(c.kinds[kind].Results[cleanup.Deleted]))
 	}
 }
 
@@ -110,7 +121,7 @@ func (m *Metrics) Collect(out chan<- prometheus.Metric) {
 // Handler serves the gauges, and the counters that only a long-lived process can have.
 func (m *Metrics) Handler() http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(m, m.deleted, m.passes, m.errors,
+	registry.MustRegister(m, prometheus.CollectorFunc(m.collectRecording), m.deleted, m.passes, m.errors,
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 }

@@ -14,41 +14,51 @@ import (
 	"github.com/jobsweep/jobsweep/cleanup"
 	"github.com/jobsweep/jobsweep/internal/text"
 	"github.com/jobsweep/jobsweep/policy"
-	"github.com/jobsweep/jobsweep/policy/verdict"
 )
 
-// Layout says which columns a table has.
+const none = "<none>"
+
+// Layout says which rows and columns a table has.
 type Layout struct {
 	Namespaces bool
 	Wide       bool
-	// Plan shows a real run's actions as they stand before the sweep.
+	// Plan shows a real run's actions as they stand before anything is deleted.
 	Plan bool
+	// SummaryBy is the report's Options.SummaryBy. If it is set, a row is a group, not an item.
+	SummaryBy string
 }
 
-// Table writes a row for each item, notes on those that need one, and the summary.
+// Table writes a row for each item or group, notes on the items that need one, and the summary.
 func Table(w io.Writer, report *cleanup.Report, layout Layout) error {
 	out := bufio.NewWriter(w)
-	t := newTally(report, layout)
-	if t.all.Total > 0 {
-		writeColumns(out, layout.rows(report))
+	f := newFooter(report, layout)
+	if f.all.Total > 0 {
+		rows := layout.itemRows
+		if layout.SummaryBy != "" {
+			rows = layout.groupRows
+		}
+		writeColumns(out, rows(report))
 		out.WriteString("\n")
-		t.writeNotes(out)
 	}
-	t.writeSummary(out)
+	f.write(out)
 	return out.Flush()
 }
 
-// Outcome writes only the summary's first line, for somebody who has just seen the plan.
+// Outcome writes only what came of a pass, for somebody who has just seen the plan.
 func Outcome(w io.Writer, report *cleanup.Report) error {
-	_, err := io.WriteString(w, newTally(report, Layout{}).headline()+"\n")
-	return err
+	out := bufio.NewWriter(w)
+	f := newFooter(report, Layout{})
+	f.writeReviewed(out)
+	out.WriteString(f.headline() + "\n")
+	return out.Flush()
 }
 
-// Names writes what was deleted, or in a dry run what would be, as kubectl's -o name does.
+// Names writes, as kubectl's -o name does, what was deleted, what a dry run would delete, and what an archive holds.
 func Names(w io.Writer, report *cleanup.Report) error {
 	out := bufio.NewWriter(w)
 	for item := range report.Items() {
-		if item.Action != policy.Delete || !report.DryRun && item.Result != cleanup.Deleted {
+		goes := item.Result == cleanup.Deleted || report.DryRun && item.Action == policy.Delete
+		if !goes && item.ArchivedAt.IsZero() {
 			continue
 		}
 		if item.Kind == policy.KindJob {
@@ -59,21 +69,21 @@ func Names(w io.Writer, report *cleanup.Report) error {
 	return out.Flush()
 }
 
-func (l Layout) rows(report *cleanup.Report) iter.Seq[[]string] {
+func (l Layout) itemRows(report *cleanup.Report) iter.Seq[[]string] {
 	return func(yield func([]string) bool) {
 		if !yield(l.pick("NAMESPACE", "NAME", "STATE", "AGE", "ACTION", "REASON", "REPORTED", "RULE", "DUE", "DETAIL")) {
 			return
 		}
 		for item := range report.Items() {
-			if !yield(l.row(&item, report.Now)) {
+			if !yield(l.itemRow(&item, report.Now)) {
 				return
 			}
 		}
 	}
 }
 
-func (l Layout) row(item *cleanup.Item, now time.Time) []string {
-	state, action, due, detail := string(item.State), string(item.Action), none, ""
+func (l Layout) itemRow(item *cleanup.Item, now time.Time) []string {
+	state, action, due, detail := string(item.State), string(item.Action), "", ""
 	if item.Disputed {
 		state += "*"
 	}
@@ -84,17 +94,28 @@ func (l Layout) row(item *cleanup.Item, now time.Time) []string {
 		action = string(item.Result)
 	}
 	if l.Wide {
-		if !item.DueAt.IsZero() {
-			due = text.Time(item.DueAt)
+		due, detail = dueCell(item), item.Message
+		if len(item.Findings) > 0 {
+			detail = item.Findings[0].Message + "; " + detail
 		}
-		detail = strings.TrimPrefix(mainFinding(item)+"; "+item.Message, "; ")
 	}
-	return l.pick(item.Namespace, shownName(item), state, age(item.Since, now), action, plainReason(item, now),
+	return l.pick(item.Namespace, shownName(item), state, age(item.Since, now), action, reasonCell(item, now),
 		string(item.Reported), cmp.Or(item.Rule, none), due, detail)
 }
 
-const none = "<none>"
+// dueCell is when the item goes, whoever removes it.
+func dueCell(item *cleanup.Item) string {
+	due := item.DueAt
+	if item.RemovedBy != nil {
+		due = item.RemovedBy.At
+	}
+	if due.IsZero() {
+		return none
+	}
+	return text.Time(due)
+}
 
+// pick drops the cells of an item's row that the layout has no column for.
 func (l Layout) pick(cells ...string) []string {
 	const narrow = 6
 	if !l.Wide {
@@ -106,18 +127,18 @@ func (l Layout) pick(cells ...string) []string {
 	return cells
 }
 
-func shownName(item *cleanup.Item) string {
-	if item.Kind == policy.KindPod {
-		return "pod/" + item.Name
-	}
-	return item.Name
-}
+func shownName(item *cleanup.Item) string { return Layout{}.name(item.Ref) }
 
-func mainFinding(item *cleanup.Item) string {
-	if len(item.Findings) == 0 {
-		return ""
+// name is an object's name outside its own row, where no column gives its kind or its namespace.
+func (l Layout) name(ref policy.Ref) string {
+	var parts []string
+	if l.Namespaces {
+		parts = append(parts, ref.Namespace)
 	}
-	return item.Findings[0].Message
+	if ref.Kind == policy.KindPod {
+		parts = append(parts, "pod")
+	}
+	return strings.Join(append(parts, ref.Name), "/")
 }
 
 func age(since, now time.Time) string {
@@ -125,45 +146,4 @@ func age(since, now time.Time) string {
 		return "<unknown>"
 	}
 	return duration.HumanDuration(max(now.Sub(since), 0))
-}
-
-var plainReasons = map[policy.Reason]string{
-	policy.ReasonBeingDeleted:      "already being deleted",
-	policy.ReasonUnread:            "could not be read",
-	policy.ReasonNotFinished:       "not finished",
-	policy.ReasonPodsRunning:       "a pod may still run",
-	policy.ReasonProtected:         "asked to be kept",
-	policy.ReasonInvalidAnnotation: "bad annotation",
-	policy.ReasonMayRerun:          "could run again",
-	policy.ReasonNoFinishTime:      "age unknown",
-	policy.ReasonKeepLast:          "among the newest",
-	policy.ReasonNever:             "kept for ever",
-	policy.ReasonExpired:           "old enough",
-	policy.ReasonOverCount:         "too many in group",
-	policy.ReasonNotDue:            "not old enough",
-	policy.ReasonLimitReached:      "over the deletion limit",
-}
-
-func plainReason(item *cleanup.Item, now time.Time) string {
-	reason := cmp.Or(plainReasons[item.Reason], string(item.Reason))
-	switch {
-	case item.Reason == policy.ReasonExpired:
-		reason = "older than " + policy.Age(item.DueAt.Sub(item.Since)).String()
-	case item.Reason == policy.ReasonNotDue:
-		reason = "due in " + age(now, item.DueAt)
-	case item.Reason == policy.ReasonNever && item.State == verdict.Stuck && item.Source == policy.FromBuiltIn:
-		reason = "no --stuck-after"
-	}
-	switch item.Source {
-	case policy.FromRule:
-		return reason + " (rule " + item.Rule + ")"
-	case policy.FromAnnotation:
-		return reason + " (annotation)"
-	case policy.FromNamespaceAnnotation:
-		return reason + " (Namespace)"
-	case policy.FromJobSpec:
-		return reason + " (own TTL)"
-	default:
-		return reason
-	}
 }

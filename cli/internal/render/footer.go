@@ -1,0 +1,214 @@
+package render
+
+import (
+	"bufio"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/jobsweep/jobsweep/cleanup"
+	"github.com/jobsweep/jobsweep/internal/text"
+	"github.com/jobsweep/jobsweep/policy"
+)
+
+const (
+	// longTable is the number of rows from which a table points to --summary-by.
+	longTable      = 50
+	mostRulesShown = 30
+)
+
+// footer is the text below a table, gathered in one go over the items.
+type footer struct {
+	report *cleanup.Report
+	layout Layout
+
+	all cleanup.Summary
+	// judged and pods leave out what was read from an archive.
+	judged, pods      cleanup.Summary
+	deletedUnfinished cleanup.Summary
+	changedBy         map[policy.Reason][]string
+	notes             notes
+}
+
+func newFooter(report *cleanup.Report, layout Layout) *footer {
+	f := &footer{report: report, layout: layout, changedBy: map[policy.Reason][]string{}}
+	for item := range report.Items() {
+		f.add(&item)
+	}
+	return f
+}
+
+func (f *footer) add(item *cleanup.Item) {
+	f.all.Add(item)
+	f.notes.add(item, f.layout, f.report.Now)
+	if item.DeletedUnfinished {
+		f.deletedUnfinished.Add(item)
+	}
+	if !item.ArchivedAt.IsZero() {
+		return
+	}
+	f.judged.Add(item)
+	if item.Kind == policy.KindPod {
+		f.pods.Add(item)
+	}
+	if setting := changedBy(item); !slices.Contains(f.changedBy[item.Reason], setting) {
+		f.changedBy[item.Reason] = append(f.changedBy[item.Reason], setting)
+	}
+}
+
+func (f *footer) write(out *bufio.Writer) {
+	hasRows := f.layout.SummaryBy == ""
+	f.notes.write(out, hasRows && f.all.Disputed > 0)
+	if f.judged.Total > 0 {
+		writeColumns(out, slices.Values(f.reasonRows()))
+		out.WriteString("\n")
+		f.writeRules(out)
+	}
+	f.writeReviewed(out)
+	if hasRows && f.all.Total >= longTable {
+		out.WriteString("For totals in place of these rows: --summary-by namespace, owner or label:KEY\n")
+	}
+	last := f.headline()
+	if f.all.Total > 0 && f.report.DryRun {
+		last += " For one Job's story: " + text.Command() + " explain NAME"
+	}
+	out.WriteString(last + "\n")
+}
+
+func (f *footer) reasonRows() [][]string {
+	rows := [][]string{{"COUNT", "ACTION", "REASON", "MEANING", "CHANGED BY"}}
+	for _, action := range []policy.Action{policy.Delete, policy.Keep} {
+		for _, reason := range policy.Reasons() {
+			if n := f.judged.Reasons[reason]; n > 0 && reason.Action() == action {
+				settings := slices.Sorted(slices.Values(f.changedBy[reason]))
+				if len(settings) > 1 && settings[0] == "-" {
+					settings = settings[1:]
+				}
+				rows = append(rows, []string{strconv.Itoa(n), string(action), string(reason), meaning(reason), text.Some(settings, 3)})
+			}
+		}
+	}
+	return rows
+}
+
+func (f *footer) writeRules(out *bufio.Writer) {
+	rules := f.report.Rules
+	if len(rules) == 0 {
+		return
+	}
+	rows := [][]string{{"JOBS", "MATCHED BY RULE"}}
+	for _, rule := range rules[:min(len(rules), mostRulesShown)] {
+		rows = append(rows, []string{strconv.Itoa(rule.Jobs), rule.Name})
+	}
+	writeColumns(out, slices.Values(rows))
+	if more := len(rules) - mostRulesShown; more > 0 {
+		fmt.Fprintf(out, "and %s; -o json has them all\n", text.Count(more, "more rule"))
+	}
+	out.WriteString("\n")
+}
+
+// writeReviewed says what came of the deletions that --plan allows.
+func (f *footer) writeReviewed(out *bufio.Writer) {
+	plan := f.report.Plan
+	if plan == nil {
+		return
+	}
+	parts := []string{fmt.Sprintf("%d deleted", plan.Deleted)}
+	switch {
+	case f.report.DryRun:
+		parts = []string{fmt.Sprintf("%d still due", plan.WouldDelete)}
+	case f.layout.Plan:
+		parts = []string{fmt.Sprintf("%d still due", plan.Unsettled[cleanup.NotAttempted])}
+	default:
+		parts = append(parts, otherResults(plan.Unsettled)...)
+	}
+	parts = append(parts, describeSpared(plan.Spared), fmt.Sprintf("%d already gone", plan.Gone))
+	if plan.NotSeen > 0 {
+		parts = append(parts, fmt.Sprintf("%d not seen (outside this run's scope, or unread)", plan.NotSeen))
+	}
+	writeWrapped(out, "", fmt.Sprintf("Of %s: %s.", text.Count(plan.Reviewed, "reviewed deletion"), strings.Join(parts, ", ")))
+}
+
+func describeSpared(spared map[policy.Reason]int) string {
+	total, why := 0, []string{}
+	for _, reason := range policy.Reasons() {
+		if n := spared[reason]; n > 0 {
+			total, why = total+n, append(why, fmt.Sprintf("%d %s", n, reason))
+		}
+	}
+	if total == 0 {
+		return "0 spared"
+	}
+	return fmt.Sprintf("%d spared (%s)", total, strings.Join(why, ", "))
+}
+
+// otherResults counts the results other than deleted.
+func otherResults(results map[cleanup.Result]int) (parts []string) {
+	for _, result := range cleanup.Results() {
+		switch n := results[result]; {
+		case n == 0 || result == cleanup.Deleted:
+		case result == cleanup.Unknown:
+			parts = append(parts, fmt.Sprintf("%d unknown (the delete was sent, and its answer lost)", n))
+		default:
+			parts = append(parts, fmt.Sprintf("%d %s", n, result))
+		}
+	}
+	return parts
+}
+
+// headline is the last line, which says what the pass found and did.
+func (f *footer) headline() string {
+	var sentences []string
+	if n := f.deletedUnfinished.Total; n > 0 {
+		sentences = append(sentences, fmt.Sprintf("%d in the archive, %d of them deleted unfinished.", f.all.Archived, n))
+	} else if f.all.Archived > 0 {
+		sentences = append(sentences, fmt.Sprintf("%d in the archive.", f.all.Archived))
+	}
+	switch {
+	case f.judged.Total > 0:
+		sentences = append(sentences, f.describeJudged())
+	case f.all.Total == 0 && (len(f.report.Errors) > 0 || f.report.Interrupted):
+		sentences = append(sentences, "No Jobs could be read.")
+	case f.all.Total == 0:
+		sentences = append(sentences, "No Jobs found.")
+	}
+	if work := describeArchiving(f.report); work != "" {
+		sentences = append(sentences, "Archive: "+work+".")
+	}
+	if f.report.Interrupted {
+		sentences = append(sentences, "The pass was interrupted.")
+	}
+	return strings.Join(sentences, " ")
+}
+
+func (f *footer) describeJudged() string {
+	what := text.Count(f.judged.Total-f.pods.Total, "Job")
+	if f.pods.Total > 0 {
+		what += " and " + text.Count(f.pods.Total, "orphan pod")
+	}
+	switch kept := f.judged.Total - f.judged.Due; {
+	case f.report.DryRun:
+		return fmt.Sprintf("Dry run of %s: would delete %d and keep %d.", what, f.judged.Due, kept)
+	case f.layout.Plan:
+		return fmt.Sprintf("Plan for %s: delete %d and keep %d.", what, f.judged.Due, kept)
+	default:
+		parts := append([]string{fmt.Sprintf("%d deleted, %d kept", f.judged.Results[cleanup.Deleted], kept)}, otherResults(f.judged.Results)...)
+		return fmt.Sprintf("Of %s: %s.", what, strings.Join(parts, ", "))
+	}
+}
+
+// describeArchiving is empty if the pass did nothing to an archive.
+func describeArchiving(report *cleanup.Report) string {
+	var parts []string
+	if report.Saved > 0 {
+		parts = append(parts, fmt.Sprintf("%d saved", report.Saved))
+	}
+	if report.LogsLost > 0 {
+		parts = append(parts, text.Count(report.LogsLost, "log")+" lost")
+	}
+	if report.Expired > 0 {
+		parts = append(parts, fmt.Sprintf("%d removed by --archive-keep", report.Expired))
+	}
+	return strings.Join(parts, ", ")
+}

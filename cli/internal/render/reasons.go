@@ -1,0 +1,114 @@
+package render
+
+import (
+	"cmp"
+	"time"
+	"unicode"
+
+	"github.com/jobsweep/jobsweep/cleanup"
+	"github.com/jobsweep/jobsweep/policy"
+	"github.com/jobsweep/jobsweep/policy/verdict"
+)
+
+var reasonMeanings = map[policy.Reason]string{
+	policy.ReasonBeingDeleted:      "already being deleted",
+	policy.ReasonUnread:            "could not be read",
+	policy.ReasonNotFinished:       "not finished",
+	policy.ReasonPodsRunning:       "a pod may still run",
+	policy.ReasonProtected:         "asked to be kept",
+	policy.ReasonInvalidAnnotation: "unclear jobsweep/ annotation",
+	policy.ReasonMayRerun:          "could run again",
+	policy.ReasonNoFinishTime:      "age unknown",
+	policy.ReasonKeepLast:          "among the newest",
+	policy.ReasonNever:             "kept for ever",
+	policy.ReasonExpired:           "old enough",
+	policy.ReasonOverCount:         "too many in group",
+	policy.ReasonNotDue:            "not old enough",
+	policy.ReasonNotInPlan:         "not in the reviewed plan",
+	policy.ReasonLimitReached:      "over the deletion limit",
+}
+
+func meaning(reason policy.Reason) string { return cmp.Or(reasonMeanings[reason], string(reason)) }
+
+// reasonCell says in a few words why an item goes or stays.
+func reasonCell(item *cleanup.Item, now time.Time) string {
+	archived := !item.ArchivedAt.IsZero()
+	switch {
+	case item.DeletedUnfinished:
+		return "deleted before it finished"
+	case archived && item.Action != policy.Delete && item.State.Finished():
+		return "saved after it finished"
+	case archived && item.Action != policy.Delete:
+		return "saved before it finished"
+	case item.RemovedBy != nil && !archived:
+		return removalCell(item.RemovedBy, now)
+	case item.Reason == policy.ReasonExpired:
+		return "older than " + policy.Age(item.DueAt.Sub(item.Since)).String() + sourceNote(item)
+	case item.Reason == policy.ReasonNotDue:
+		return "due in " + age(now, item.DueAt) + sourceNote(item)
+	case item.Reason == policy.ReasonNever && item.State == verdict.Stuck && item.Source == policy.FromBuiltIn:
+		return "no --stuck-after"
+	}
+	return meaning(item.Reason) + sourceNote(item)
+}
+
+// removalCell takes the place of a due date that the Job will never reach.
+func removalCell(removal *policy.Removal, now time.Time) string {
+	switch {
+	case removal.At.IsZero():
+		return "its CronJob's history limit removes it first"
+	case removal.At.After(now):
+		return "its TTL removes it in " + age(now, removal.At)
+	}
+	return "its TTL is up"
+}
+
+// sourceNote says where the deciding setting came from, unless that is the command line or a default.
+func sourceNote(item *cleanup.Item) string {
+	switch {
+	case item.Source == policy.FromRule:
+		return " (rule " + item.Rule + ")"
+	case item.Source == policy.FromAnnotation && item.Reason != policy.ReasonInvalidAnnotation:
+		return " (annotation)"
+	case item.Source == policy.FromNamespaceAnnotation:
+		return " (on its Namespace)"
+	case item.Source == policy.FromJobSpec:
+		return " (own TTL)"
+	}
+	return ""
+}
+
+// changedBy names what would change an item's reason, or is "-".
+func changedBy(item *cleanup.Item) string {
+	switch {
+	case item.Reason == policy.ReasonMayRerun && item.Source != policy.FromRule:
+		return "--include-rerunnable"
+	case item.Reason == policy.ReasonPodsRunning && item.Live == verdict.OnlySidecarsLive:
+		return "--stuck-after"
+	case item.Reason == policy.ReasonUnread:
+		return "fixing the errors"
+	case item.Source == policy.FromRule:
+		return "rule " + item.Rule
+	case item.Source == policy.FromAnnotation:
+		return "its annotation"
+	case item.Source == policy.FromNamespaceAnnotation:
+		return "its Namespace's annotation"
+	case item.Source == policy.FromJobSpec:
+		return "its " + item.Setting
+	case item.Setting != "":
+		return flagOf(item.Setting)
+	}
+	return "-"
+}
+
+// flagOf turns a policy key such as failedAfter into --failed-after.
+func flagOf(setting string) string {
+	flag := "--"
+	for _, r := range setting {
+		if unicode.IsUpper(r) {
+			flag += "-"
+		}
+		flag += string(unicode.ToLower(r))
+	}
+	return flag
+}
