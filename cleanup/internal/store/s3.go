@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"crypto/md5"
 	"encoding/base64"
@@ -9,21 +8,18 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"net/http"
 	"path"
 	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
-	"github.com/aws/aws-sdk-go-v2/config"
+	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
-	"github.com/aws/smithy-go/logging"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 )
 
 const (
-	answerTimeout = 30 * time.Second
 	// An upload gets uploadTimeout, and a second more for each slowestUpload bytes.
 	uploadTimeout = 2 * time.Minute
 	slowestUpload = 256 << 10
@@ -35,23 +31,26 @@ type bucket struct {
 }
 
 func openS3(ctx context.Context, place Place) (Store, error) {
-	httpClient := awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) { t.ResponseHeaderTimeout = answerTimeout })
-	settings, err := config.LoadDefaultConfig(ctx, config.WithHTTPClient(httpClient), config.WithLogger(logging.Nop{}))
+	client, err := newS3Client(ctx, place)
 	if err != nil {
-		return nil, fmt.Errorf("reading the AWS settings: %w", err)
+		return nil, err
 	}
-	settings.Region = cmp.Or(settings.Region, "us-east-1") // other stores want some region, and mostly this one
-	b := &bucket{client: s3.NewFromConfig(settings, func(o *s3.Options) {
-		if place.Endpoint != "" {
-			o.BaseEndpoint = &place.Endpoint
-		}
-		o.UsePathStyle = o.BaseEndpoint != nil
-		// Not every store knows the SDK's newer checksums. All know Content-MD5.
-		o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
-		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
-	})}
+	b := &bucket{client: client}
 	b.name, b.prefix = splitS3(place.Location)
 	return b, nil
+}
+
+// errNotS3 is for a success that S3 would not have sent. The SDK goes by the HTTP
+// status alone, so to it a login page is an upload that worked, or an empty bucket.
+var errNotS3 = errors.New("the answer is not from an S3 server, so check --archive-endpoint and any proxy in front of it")
+
+func isWebPage(contentType string) bool { return strings.HasPrefix(contentType, "text/html") }
+
+// confirmsUpload requires an ETag and no body. Some stores label that empty body as HTML.
+func confirmsUpload(answer *s3.PutObjectOutput) bool {
+	response, ok := awsmiddleware.GetRawResponse(answer.ResultMetadata).(*smithyhttp.Response)
+	return ok && aws.ToString(answer.ETag) != "" &&
+		(response.ContentLength == 0 || response.ContentLength < 0 && !isWebPage(response.Header.Get("Content-Type")))
 }
 
 func (b *bucket) Put(ctx context.Context, key string, content io.ReadSeeker) error {
@@ -65,10 +64,13 @@ func (b *bucket) Put(ctx context.Context, key string, content io.ReadSeeker) err
 	}
 	ctx, cancel := context.WithTimeout(ctx, uploadTimeout+time.Duration(size/slowestUpload)*time.Second)
 	defer cancel()
-	_, err = b.client.PutObject(ctx, &s3.PutObjectInput{
+	answer, err := b.client.PutObject(ctx, &s3.PutObjectInput{
 		Bucket: &b.name, Key: new(b.prefix + key), Body: content, ContentLength: &size,
 		ContentMD5: new(base64.StdEncoding.EncodeToString(sum.Sum(nil))),
 	})
+	if err == nil && !confirmsUpload(answer) {
+		return fmt.Errorf("uploading %s: %w", key, errNotS3)
+	}
 	return err
 }
 
@@ -78,6 +80,10 @@ func (b *bucket) Get(ctx context.Context, key string) (io.ReadCloser, error) {
 		return nil, fmt.Errorf("%s: %w", key, fs.ErrNotExist)
 	} else if err != nil {
 		return nil, err
+	}
+	if aws.ToString(object.ETag) == "" || isWebPage(aws.ToString(object.ContentType)) {
+		_ = object.Body.Close()
+		return nil, fmt.Errorf("reading %s: %w", key, errNotS3)
 	}
 	return object.Body, nil
 }
@@ -111,6 +117,9 @@ func (b *bucket) list(ctx context.Context, folder string, delimiter *string, tak
 		page, err := pages.NextPage(ctx)
 		if err != nil {
 			return err
+		}
+		if page.Name == nil && page.IsTruncated == nil {
+			return fmt.Errorf("listing the bucket: %w", errNotS3)
 		}
 		take(page)
 	}

@@ -1,0 +1,103 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials/ec2rolecreds"
+	"github.com/aws/aws-sdk-go-v2/credentials/processcreds"
+	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/smithy-go/logging"
+	"github.com/aws/smithy-go/middleware"
+)
+
+const answerTimeout = 30 * time.Second
+
+func newS3Client(ctx context.Context, place Place) (*s3.Client, error) {
+	httpClient := awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) { t.ResponseHeaderTimeout = answerTimeout })
+	settings, err := config.LoadDefaultConfig(ctx, config.WithHTTPClient(httpClient), config.WithLogger(logging.Nop{}))
+	if err != nil {
+		return nil, fmt.Errorf("reading the AWS settings: %w", err)
+	}
+	if withCABundle, ok := settings.HTTPClient.(*awshttp.BuildableClient); ok {
+		httpClient = withCABundle
+	}
+	if settings.Region == "" {
+		settings.Region = cmp.Or(instanceRegion(ctx, settings), "us-east-1") // other stores want some region, and mostly this one
+	}
+	return s3.NewFromConfig(settings, func(o *s3.Options) {
+		if place.Endpoint != "" {
+			o.BaseEndpoint = &place.Endpoint
+		}
+		o.UsePathStyle = place.Addressing == "path" || place.Addressing == "" && o.BaseEndpoint != nil
+		// Not every store knows the SDK's newer checksums. All know Content-MD5.
+		o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
+		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
+		o.Credentials = hideProcessOutput(settings.Credentials)
+		o.HTTPClient = s3Transport{httpClient.GetTransport()}
+		o.APIOptions = append(o.APIOptions, leaveAcceptEncodingUnsigned)
+	}), nil
+}
+
+// instanceRegion asks the EC2 instance only where its role is the source of credentials, so that no other machine waits for an answer.
+func instanceRegion(ctx context.Context, settings aws.Config) string {
+	if !aws.IsCredentialsProvider(settings.Credentials, (*ec2rolecreds.Provider)(nil)) {
+		return ""
+	}
+	instance, err := imds.NewFromConfig(settings).GetRegion(ctx, nil)
+	if err != nil {
+		return "" // the first request reports that there are no credentials either
+	}
+	return instance.Region
+}
+
+// hideProcessOutput replaces the SDK's error for a credential_process, which quotes what that printed, secrets included.
+func hideProcessOutput(provider aws.CredentialsProvider) aws.CredentialsProviderFunc {
+	return func(ctx context.Context) (aws.Credentials, error) {
+		credentials, err := provider.Retrieve(ctx)
+		if _, fromProcess := errors.AsType[*processcreds.ProviderError](err); fromProcess {
+			err = errors.New("the AWS profile's credential_process failed, took over a minute, or did not print credentials as JSON")
+		}
+		return credentials, err
+	}
+}
+
+// leaveAcceptEncodingUnsigned leaves that header to s3Transport. Google Cloud Storage rewrites it, and then refuses a signature that covers it.
+func leaveAcceptEncodingUnsigned(stack *middleware.Stack) error {
+	_, _ = stack.Finalize.Remove("DisableAcceptEncodingGzip") // an operation may lack it
+	return nil
+}
+
+// s3Transport sends a request that has been signed, and follows no redirect.
+type s3Transport struct{ next http.RoundTripper }
+
+func (t s3Transport) Do(request *http.Request) (*http.Response, error) {
+	request.Header.Set("Accept-Encoding", "identity") // or Go would unpack an object that is stored as gzip
+	response, err := t.next.RoundTrip(request)
+	if err != nil || response.StatusCode < http.StatusMultipleChoices || response.StatusCode >= http.StatusBadRequest {
+		return response, err
+	}
+	_ = response.Body.Close()
+	return nil, redirectError{region: response.Header.Get("X-Amz-Bucket-Region")}
+}
+
+// redirectError has the bucket's region where Amazon redirects for that reason.
+type redirectError struct{ region string }
+
+func (e redirectError) Error() string {
+	if e.region != "" {
+		return fmt.Sprintf("the bucket is in another region: set AWS_REGION to %q", e.region)
+	}
+	return "a redirect is not followed: " + errNotS3.Error()
+}
+
+// RetryableError tells the SDK not to try again.
+func (redirectError) RetryableError() bool { return false }
