@@ -22,13 +22,23 @@ var (
 
 func TestParseAge(t *testing.T) {
 	for text, want := range goodAges {
-		expect.Same(t, text, expect.Must(policy.ParseAge(text)), want)
+		t.Run(text, func(t *testing.T) { expect.Same(t, "age", expect.Must(policy.ParseAge(text)), want) })
 	}
 	for text, advice := range badAges {
-		age, err := policy.ParseAge(text)
-		expect.Error(t, err, advice)
-		expect.Same(t, "the age beside the error for "+text, age, policy.Never)
+		t.Run(text, func(t *testing.T) {
+			age, err := policy.ParseAge(text)
+			expect.Error(t, err, advice)
+			expect.Same(t, "the age beside the error", age, policy.Never)
+		})
 	}
+}
+
+func TestOnlyResolvedAfterCanBeOff(t *testing.T) {
+	off := expect.Must(policy.ParseResolvedAfter(" OFF "))
+	expect.Same(t, "in words", off.String(), "off")
+	expect.NoError(t, (&policy.Policy{Overrides: policy.Settings{ResolvedAfter: &off}}).Validate())
+	expect.Error(t, (&policy.Policy{Overrides: policy.Settings{PendingAfter: &off}}).Validate(), "--pending-after cannot be negative")
+	expect.Error(t, (&policy.Policy{Overrides: policy.Settings{ResolvedAfter: age(-1)}}).Validate(), "--resolved-after cannot be negative")
 }
 
 func FuzzParseAge(f *testing.F) {

@@ -39,6 +39,8 @@ var nightly = f.OwnedBy("batch/v1", "CronJob", "nightly", "uid-nightly")
 func TestTheDecisionForOneJob(t *testing.T) {
 	old, twoDays := f.Complete(ago(30*day)), f.Complete(ago(2*day))
 	held := pod{f.Exited("main", 0, ago(2*day)), f.Running("proxy", ago(2*day))}
+	waiting, active := f.Started(ago(30*day)), func(j *batchv1.Job) { j.Status.Active = 1 }
+	const pending = "defaults: {pendingAfter: 1d}"
 	const all = "rules: [{name: all, match: {}, "
 	for _, c := range []struct {
 		name, policy string
@@ -81,6 +83,16 @@ func TestTheDecisionForOneJob(t *testing.T) {
 		{name: "finished but held", job: job{twoDays}, pod: held, want: "pods-running "},
 		{name: "finished but held, on request", policy: "defaults: {stuckAfter: 1h}", job: job{twoDays}, pod: held, want: "expired built-in"},
 		{name: "finished but held, not long enough", policy: "defaults: {stuckAfter: 3d}", job: job{twoDays}, pod: held, want: "not-due policy-defaults"},
+		{name: "pending, by default", job: job{waiting}, want: "not-finished "},
+		{name: "pending with no pod", policy: pending, job: job{waiting}, want: "expired policy-defaults"},
+		{name: "pending with a pod that waits", policy: pending, job: job{waiting, active}, pod: pod{f.Waiting("main", "ContainerCreating")}, want: "expired policy-defaults"},
+		{name: "pending, with a young pod", policy: pending, job: job{waiting, active}, pod: pod{func(p *corev1.Pod) { p.CreationTimestamp = metav1.NewTime(ago(time.Hour)) }}, want: "not-due policy-defaults"},
+		{name: "pending, and its rule keeps failures", policy: all + "pendingAfter: 1d, failedAfter: never}]", job: job{waiting}, want: "never rule"},
+		{name: "pending, with a longer TTL", policy: pending, job: job{waiting, ttl(60 * day)}, want: "not-due job-spec"},
+		{name: "pending, and asked to be kept", policy: pending, job: job{waiting, active}, pod: pod{keepPod}, want: "protected annotation"},
+		{name: "pending, and it could run again", policy: pending, job: job{waiting, managedBy("Terraform")}, want: "may-rerun built-in"},
+		{name: "an image that never pulls is stuck, not pending", policy: pending, job: job{waiting, active}, pod: pod{f.Waiting("main", "ImagePullBackOff")}, want: "never built-in"},
+
 		{name: "no pods were read, and one is active", job: job{old, func(j *batchv1.Job) { j.Status.Active = 1 }}, want: "pods-running "},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -102,14 +114,18 @@ func TestARuleOutranksAFlagWhichOutranksTheDefaults(t *testing.T) {
 	p.Overrides.SucceededAfter = age(2 * day)
 	decisions := cluster{Jobs: []*batchv1.Job{f.Job("ns", "ruled", f.Complete(now)), f.Job("ns", "flagged", f.Complete(now)), f.Job("ns", "plain", failed(now))}}.decide(p)
 	for name, kept := range map[string]time.Duration{"ruled": 3 * day, "flagged": 2 * day, "plain": day} {
-		expect.Same(t, name, decisions[name].DueAt, now.Add(kept))
+		t.Run(name, func(t *testing.T) { expect.Same(t, "due", decisions[name].DueAt, now.Add(kept)) })
 	}
 }
 
 func TestEveryKeyOfAMatchMustHold(t *testing.T) {
 	namespace := f.Namespace("ci-1")
 	namespace.Labels = map[string]string{"tier": "dev"}
-	in := cluster{Jobs: []*batchv1.Job{f.Job("ci-1", "build-7", failed(now), nightly, f.Labelled("team", "a"))}, Namespaces: []*corev1.Namespace{namespace}}
+	in := cluster{Jobs: []*batchv1.Job{f.Job("ci-1", "build-7", failed(now), nightly, f.Labelled("team", "a"), f.Annotated("example.com/doc", "https://example.com/a/b"))}, Namespaces: []*corev1.Namespace{namespace}}
+	in.Jobs[0].Spec.Template.Spec.Containers[0].Image = "example.com/ml/train:v1"
+	in.Pods = append(in.Pods, f.Pod(in.Jobs[0], "a", f.Ended(137, now), f.Exited("injected", 0, now), func(p *corev1.Pod) {
+		p.Status.ContainerStatuses[0].State.Terminated.Reason = "OOMKilled"
+	}))
 	for match, want := range map[string]bool{
 		`namespaces: [prod, "ci-*"]`: true, `namespaces: [ci]`: false, `namespaces: ["ci-[!1]"]`: false,
 		`names: ["build-?"]`: true, `names: [build]`: false,
@@ -118,8 +134,15 @@ func TestEveryKeyOfAMatchMustHold(t *testing.T) {
 		`owners: [CronJob]`: true, `owners: [Workflow]`: false,
 		`failureReasons: [BackoffLimitExceeded]`: true, `failureReasons: [DeadlineExceeded]`: false,
 		`owners: [CronJob], selector: team=b`: false,
+		`exitCodes: [1, 137]`:                 true, `exitCodes: [0]`: false,
+		`containerReasons: [oomkilled]`: true, `containerReasons: [Error]`: false, `exitCodes: [137], containerReasons: [Error]`: false,
+		`images: ["example.com/*"]`: true, `images: ["*/train:v?"]`: true, `images: [example.com/ml/train]`: false, `images: [example]`: false,
+		`annotations: {example.com/doc: "https://*"}`: true, `annotations: {example.com/doc: "ftp*"}`: false,
+		`annotations: {example.com/doc: "*", absent: "*"}`: false,
 	} {
-		expect.Same(t, match, in.decide(parse("rules: [{name: r, match: {" + match + "}}]"))["build-7"].Rule == "r", want)
+		t.Run(match, func(t *testing.T) {
+			expect.Same(t, "matches", in.decide(parse("rules: [{name: r, match: {" + match + "}}]"))["build-7"].Rule == "r", want)
+		})
 	}
 }
 
@@ -136,7 +159,7 @@ func TestTheCeilingSparesWhatItMust(t *testing.T) {
 		f.Job("ns", "no-group", f.Complete(ago(time.Hour))),
 	}}
 	for name, reason := range in.reasons(parse("defaults: {keepAtMost: 1}")) {
-		expect.Same(t, name+" is over the count", reason == policy.ReasonOverCount, name == "over")
+		t.Run(name, func(t *testing.T) { expect.Same(t, "over the count", reason == policy.ReasonOverCount, name == "over") })
 	}
 }
 
@@ -208,34 +231,4 @@ func TestAPodThatIsReadAgainTwiceCountsOnce(t *testing.T) {
 	}
 	expect.Same(t, "still blocked", deletesWith(done, blocked), true)
 	expect.Same(t, "one of two completions, read twice", deletesWith(done, done), false)
-}
-
-func TestWarningsOfWhatDeletesFirst(t *testing.T) {
-	for _, c := range []struct {
-		schedule, policy string
-		limit            int32
-		ttl              time.Duration
-		want             []string
-	}{
-		{"@hourly", "", 3, 2 * day, []string{"successfulJobsHistoryLimit of 1 CronJob (ns/cron)", "failedJobsHistoryLimit"}},
-		{"@daily", "", 3, 2 * day, []string{"failedJobsHistoryLimit"}},
-		{"@daily", "", 7, 2 * day, nil},
-		{"@monthly", "defaults: {keepLast: 4}", 3, 2 * day, []string{"successfulJobsHistoryLimit", "failedJobsHistoryLimit"}},
-		{"@hourly", "defaults: {keepAtMost: 3}", 3, 2 * day, nil},
-		{"@daily", "", 7, time.Hour, []string{"ttlSecondsAfterFinished of 1 Job (ns/job)"}},
-	} {
-		inventory := cluster{Jobs: []*batchv1.Job{f.Job("ns", "job", f.Complete(now), ttl(c.ttl))}}.inventory(parse(c.policy))
-		inventory.AddCronJob(&batchv1.CronJob{
-			ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "cron"},
-			Spec:       batchv1.CronJobSpec{Schedule: c.schedule, SuccessfulJobsHistoryLimit: &c.limit, FailedJobsHistoryLimit: &c.limit},
-		})
-		inventory.Decide(now)
-		warnings := inventory.Warnings()
-		if len(warnings) != len(c.want) {
-			t.Fatalf("%+v: got %v", c, warnings)
-		}
-		for i, want := range c.want {
-			expect.Contains(t, warnings[i].Message, want, "raise")
-		}
-	}
 }

@@ -92,14 +92,11 @@ func (inv *Inventory) suggestForOtherKeys(m *Match) string {
 // labelPatterns writes the labels that a selector requires as globs for "key=value".
 func labelPatterns(selector labels.Selector) (patterns []string) {
 	for _, r := range requirements(selector) {
-		switch r.Operator() {
-		case selection.Exists:
+		if r.Operator() == selection.Exists {
 			patterns = append(patterns, r.Key()+"=*")
-		case selection.In, selection.Equals, selection.DoubleEquals:
-			for _, value := range r.Values().List() {
-				patterns = append(patterns, r.Key()+"="+value)
-			}
-		default:
+		}
+		for _, value := range requiredValues(r) {
+			patterns = append(patterns, r.Key()+"="+value)
 		}
 	}
 	return patterns

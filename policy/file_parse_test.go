@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/jobsweep/jobsweep/internal/expect"
+	"github.com/jobsweep/jobsweep/internal/text"
 	"github.com/jobsweep/jobsweep/policy"
 )
 
@@ -19,9 +20,14 @@ import (
 var everyKey = string(expect.Must(os.ReadFile("testdata/every-key-v1.yaml")))
 
 func TestEveryKeyIsRead(t *testing.T) {
-	p := expect.Must(policy.Parse("p.yaml", []byte(everyKey)))
-	expect.NoError(t, p.Validate())
-	expect.Same(t, "in words", p.Describe(), string(expect.Must(os.ReadFile("testdata/every-key-v1.txt"))))
+	for _, sample := range []string{"every-key-v1", "evidence-keys-v1"} {
+		t.Run(sample, func(t *testing.T) {
+			p := expect.Must(policy.Parse("p.yaml", expect.Must(os.ReadFile("testdata/"+sample+".yaml"))))
+			expect.NoError(t, p.Validate())
+			expect.Same(t, "warnings", p.Lint(), nil)
+			expect.Same(t, "in words", p.Describe(), string(expect.Must(os.ReadFile("testdata/"+sample+".txt"))))
+		})
+	}
 }
 
 func TestFormsOfAFileReadAlike(t *testing.T) {
@@ -33,9 +39,11 @@ func TestFormsOfAFileReadAlike(t *testing.T) {
 		"markers": "---\n# a comment\n" + everyKey + "---\n",
 		"JSON":    string(expect.Must(yaml.YAMLToJSON([]byte(everyKey)))),
 	} {
-		got, err := policy.Parse(name, []byte(form))
-		expect.NoError(t, err)
-		expect.Same(t, name, got.Describe(), want.Describe())
+		t.Run(name, func(t *testing.T) {
+			got, err := policy.Parse(name, []byte(form))
+			expect.NoError(t, err)
+			expect.Same(t, "in words", got.Describe(), want.Describe())
+		})
 	}
 	anchored := parse("defaults: &d {failedAfter: &a 3d, keepLast: 1}\nrules: [{name: r, match: {}, keepLast: 2, <<: *d, minAge: *a}]")
 	expect.Same(t, "anchors", anchored.Rules[0].Settings, policy.Settings{FailedAfter: age(3 * day), MinAge: age(3 * day), KeepLast: new(2)})
@@ -75,6 +83,18 @@ var badFiles = []struct {
 	{body: "rules: [{name: a, match: {namespaces: []}}]", want: "the list is empty"},
 	{body: `rules: [{name: a, match: {selector: ""}}]`, want: "would match everything"},
 	{body: "rules: [{name: a, match: {owners: [batch/CronJob]}}]", want: "write a kind"},
+	{body: "defaults: {resolvedAfter: false}", want: "or write off"},
+	{body: `defaults: {pendingAfter: "off"}`, want: "not an age"},
+	{body: "rules: [{name: a, match: {exitCodes: [1-3]}}]", want: "one exit code for each entry"},
+	{body: "rules: [{name: a, match: {exitCodes: []}}]", want: "the list is empty"},
+	{body: "rules: [{name: a, match: {annotations: {}}}]", want: "no annotation is named"},
+	{body: "rules: [{name: a, match: {annotations: [helm.sh/hook]}}]", want: "write keys and globs"},
+	{body: "rules: [{name: a, match: {annotations: {helm.sh/hook: }}}]", want: "no value"},
+	{body: "defaults: {<<: {failedAftr: 1d}}", want: `p.yaml:3:29: defaults: unknown key "failedAftr": did you mean failedAfter?`},
+	{`rules: [{name: a, match: {annotations: {"helm.sh/*": "*"}}}]`, "only its value is a glob", true},
+	{`rules: [{name: a, match: {images: ["[a"]}}]`, "rules[0].match.images[0]", true},
+	{"defaults: {<<: {" + strings.Repeat("a, ", 100_000) + "}}", "more than the 1000 keys", true},
+	{"a: &a [" + strings.Repeat("x, ", 1000) + "]\nb: &b [" + strings.Repeat("*a, ", 1000) + "]\nc: [" + strings.Repeat("*b, ", 1000) + "]", "excessive aliasing", true},
 	{"defaults:\n  minAge: 1d\n  minAge: 1h", `p.yaml:5:3: defaults: "minAge" is already set on line 4`, true},
 	{"rules: [{name: a, match: {}}, {name: a, match: {}}]", "rules[0] has this name too", true},
 	{`rules: [{name: a, match: {names: ["[a"]}}]`, "rules[0].match.names[0]", true},
@@ -87,14 +107,19 @@ var badFiles = []struct {
 
 func TestABadFileIsRefusedWithItsPlaceAndAFix(t *testing.T) {
 	for _, c := range badFiles {
-		_, err := policy.Parse("p.yaml", []byte(header+c.body))
-		expect.Error(t, err, "p.yaml:", c.want)
+		t.Run(text.Shorten(c.body, 60), func(t *testing.T) {
+			_, err := policy.Parse("p.yaml", []byte(header+c.body))
+			expect.Error(t, err, "p.yaml:", c.want)
+		})
 	}
 	for file, want := range map[string]string{
 		"": "empty", "# nothing\n---\n": "empty", "rules: []": "start with", "apiVersion: jobsweep/v2\nkind: Policy": `only "jobsweep/v1"`,
+		"policy: {rules: []}": "validate --values", "kind: CronJob\nschedule: '@daily'": "validate --values", "failedAfter: 3d": "validate --values",
 	} {
-		_, err := policy.Parse("p.yaml", []byte(file))
-		expect.Error(t, err, want)
+		t.Run(file, func(t *testing.T) {
+			_, err := policy.Parse("p.yaml", []byte(file))
+			expect.Error(t, err, want)
+		})
 	}
 }
 
@@ -111,6 +136,7 @@ func TestTheSchemaAgreesWithTheParser(t *testing.T) {
 		return schema.Validate(expect.Must(jsonschema.UnmarshalJSON(strings.NewReader(string(expect.Must(yaml.YAMLToJSON([]byte(file)))))))) == nil
 	}
 	expect.Same(t, "every key", valid(everyKey), true)
+	expect.Same(t, "the keys on evidence", valid(string(expect.Must(os.ReadFile("testdata/evidence-keys-v1.yaml")))), true)
 	expect.Same(t, "the example", valid(string(expect.Must(os.ReadFile("../examples/policy.yaml")))), true)
 	for _, c := range badFiles {
 		if !c.beyondSchema {
@@ -150,20 +176,74 @@ func TestLintFindsRulesThatCanNeverMatch(t *testing.T) {
 		{`names: [a]`, `failureReasons: [OOMKilled]`, "writes only"},
 		{`names: [a]`, `owners: [CronJobs]`, "misspelt"},
 		{`names: [a]`, `owners: [Workflow]`, ""},
+		{`names: [a]`, `containerReasons: [OOMKiled]`, "misspelling"},
+		{`names: [a]`, `containerReasons: [OOMKilled, VendorSpecific]`, ""},
+		{``, `names: [a]`, `rule "first" comes first`},
+		{`names: ["*"]`, `owners: [CronJob]`, `rule "first" comes first`},
+		{`names: ["*-x"]`, `names: [a-x]`, `rule "first" comes first`},
+		{`selector: "team in (a,b)"`, `selector: "team=b,tier=x"`, `rule "first" comes first`},
+		{`selector: "team!=a"`, `selector: "team=b"`, `rule "first" comes first`},
+		{`exitCodes: [1, 2]`, `exitCodes: [2], names: [a]`, `rule "first" comes first`},
+		{`exitCodes: [1]`, `exitCodes: [1, 2]`, ""},
+		{`exitCodes: [1]`, `names: [a]`, ""},
+		{`containerReasons: [Error]`, `names: [a]`, ""},
+		{`images: ["a/*"]`, `images: ["a/b/*"]`, `rule "first" comes first`},
+		{`images: ["a/*"]`, `names: [a]`, ""},
+		{`annotations: {a: "*"}`, `annotations: {a: b, c: d}`, `rule "first" comes first`},
+		{`annotations: {a: "*"}`, `annotations: {c: d}`, ""},
 	} {
-		p := parse(fmt.Sprintf("rules: [{name: first, match: {%s}}, {name: second, match: {%s}}]", c.first, c.second))
-		if warnings := p.Lint(); c.want == "" {
-			expect.Same(t, c.second, warnings, nil)
-		} else {
-			expect.Contains(t, fmt.Sprint(warnings), `rule "second"`, c.want)
-		}
+		t.Run(c.first+" then "+c.second, func(t *testing.T) {
+			p := parse(fmt.Sprintf("rules: [{name: first, match: {%s}}, {name: second, match: {%s}}]", c.first, c.second))
+			if warnings := p.Lint(); c.want == "" {
+				expect.Same(t, c.second, warnings, nil)
+			} else {
+				expect.Contains(t, fmt.Sprint(warnings), `rule "second"`, c.want)
+			}
+		})
+	}
+}
+
+// manyRules differ from each other in one of several keys.
+func manyRules(n int) string {
+	var file strings.Builder
+	file.WriteString("rules:\n")
+	for i := range n {
+		match := []string{`namespaces: ["t%d-*"]`, `namespaces: [ci], names: [j%d]`, `selector: "team=t%d"`, `images: ["r/%d/*"]`, `names: ["*-%d"]`}[i%5]
+		fmt.Fprintf(&file, "- {name: r%d, match: {"+match+"}, failedAfter: 1d}\n", i, i)
+	}
+	return file.String()
+}
+
+func TestLintFindsAShadowAmongManyRules(t *testing.T) {
+	p := parse(manyRules(10_000) + "- {name: last, match: {namespaces: [ci], names: [j9996], owners: [CronJob]}}")
+	warnings := p.Lint()
+	expect.Same(t, "warnings", len(warnings), 1)
+	expect.Contains(t, fmt.Sprint(warnings), `rule "last"`, `rule "r9996" comes first`)
+}
+
+// BenchmarkCheckPolicy does what validate does. The time for each rule should not grow with their number.
+func BenchmarkCheckPolicy(b *testing.B) {
+	for _, n := range []int{1000, 3000, 10_000} {
+		b.Run(fmt.Sprint(n, " rules"), func(b *testing.B) {
+			file := manyRules(n)
+			for b.Loop() {
+				p := parse(file)
+				expect.NoError(b, p.Validate())
+				expect.Same(b, "warnings", p.Lint(), nil)
+				p.Describe()
+			}
+			b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*n), "µs/rule")
+		})
 	}
 }
 
 func FuzzParse(f *testing.F) {
 	f.Add(everyKey)
-	for _, c := range badFiles[:len(badFiles)-1] {
-		f.Add(header + c.body)
+	f.Add(string(expect.Must(os.ReadFile("testdata/evidence-keys-v1.yaml"))))
+	for _, c := range badFiles {
+		if len(c.body) < 1000 {
+			f.Add(header + c.body)
+		}
 	}
 	f.Fuzz(func(t *testing.T, file string) {
 		p, err := policy.Parse("p.yaml", []byte(file))

@@ -3,6 +3,7 @@ package policy
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -57,7 +58,8 @@ func readValue(fields []field, key, value node) error {
 			return f.read(value)
 		}
 	}
-	if meant := text.Closest(key.Value, known); text.Near(key.Value, meant) {
+	// The first letters must agree, or the chart's own "image" would count as near minAge.
+	if meant := text.Closest(key.Value, known); text.Near(key.Value, meant) && strings.HasPrefix(key.Value, meant[:1]) {
 		return key.errorf("unknown key %q: did you mean %s?", text.Shorten(key.Value, 60), meant)
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"pgregory.net/rapid"
 
 	f "github.com/jobsweep/jobsweep/internal/fixture"
@@ -63,6 +64,14 @@ func anyJob(t *rapid.T, name string) *batchv1.Job {
 	if rarely(t) {
 		pick(t, ttl(3*day), ttl(-time.Second), f.Annotated("jobsweep/keep", "true"), f.Annotated("jobsweep/succeeded-after", "1h"), f.Annotated("jobsweep/x", "\x1b"))(job)
 	}
+	if rarely(t) {
+		pick(t, f.Labelled("jobsweep/keep", "yes"), f.Labelled("karmada.io/managed", "true"), fieldManager("deployer", apply, ""))(job)
+	}
+	if rarely(t) {
+		job.Status = batchv1.JobStatus{StartTime: job.Status.StartTime} // as if nothing had ever run
+	}
+	job.Spec.SuccessPolicy = pick(t, nil, nil, &batchv1.SuccessPolicy{Rules: []batchv1.SuccessPolicyRule{{SucceededIndexes: new("0")}}})
+	f.Labelled("team", pick(t, "a", "b"))(job)
 	return job
 }
 
@@ -81,6 +90,9 @@ func anyPod(t *rapid.T, job *batchv1.Job, suffix string) *corev1.Pod {
 	if rarely(t) {
 		pod.Status.Reason, pod.Status.Message = "Evicted", "a\nb\x1b[2J"
 	}
+	if rarely(t) && rarely(t) {
+		pod.Annotations["jobsweep/keep"] = pick(t, "true", "yes")
+	}
 	return pod
 }
 
@@ -88,10 +100,41 @@ func anyAge(t *rapid.T) *policy.Age {
 	return pick(t, age(0), age(time.Hour), age(day), age(7*day), age(20*day), new(policy.Never))
 }
 
+// anyPolicy sets every age in its defaults, so that a property can change any of them.
 func anyPolicy(t *rapid.T) policy.Policy {
 	floor := pick(t, 0, 1, 2)
-	return policy.Policy{Defaults: policy.Settings{
+	p := policy.Policy{Defaults: policy.Settings{
 		SucceededAfter: anyAge(t), FailedAfter: anyAge(t), DisputedAfter: anyAge(t), StuckAfter: anyAge(t), OrphanPodsAfter: anyAge(t),
 		MinAge: pick(t, age(0), age(3*time.Hour)), KeepLast: &floor, KeepAtMost: new(pick(t, policy.NoCeiling, max(floor, 1), 3)),
+		PendingAfter: anyAge(t), ResolvedAfter: pick(t, new(policy.Off), age(0), age(day)),
 	}}
+	for i := range pick(t, 0, 1, 2, 3) {
+		p.Rules = append(p.Rules, anyRule(t, fmt.Sprint("rule", i)))
+	}
+	return p
+}
+
+// anyRule leaves stuckAfter, pendingAfter, minAge and includeRerunnable to the defaults.
+func anyRule(t *rapid.T, name string) policy.Rule {
+	rule := policy.Rule{Name: name, Match: anyMatch(t), Settings: policy.Settings{
+		SucceededAfter: pick(t, nil, anyAge(t)), FailedAfter: pick(t, nil, anyAge(t)), ResolvedAfter: pick(t, nil, new(policy.Off), age(0)),
+		IgnoreAnnotations: pick(t, nil, new(true)), Sidecars: pick(t, nil, nil, []string{"second"}),
+	}}
+	if floor := pick(t, nil, new(0), new(0), new(1), new(3)); floor != nil {
+		rule.KeepLast, rule.KeepAtMost = floor, new(pick(t, policy.NoCeiling, max(*floor, 1)))
+	}
+	return rule
+}
+
+func anyMatch(t *rapid.T) policy.Match {
+	return pick(t,
+		policy.Match{Names: []string{"job[0-2]"}},
+		policy.Match{Names: []string{"job[135]"}},
+		policy.Match{Selector: labels.Set{"team": "a"}.AsSelector()},
+		policy.Match{FailureReasons: []string{batchv1.JobReasonDeadlineExceeded}},
+		policy.Match{Owners: []string{"CronJob"}, Images: []string{"ex*"}},
+		policy.Match{ExitCodes: []int32{1}},
+		policy.Match{ContainerReasons: []string{"Completed", "ErrImagePull"}},
+		policy.Match{Annotations: map[string]string{"jobsweep/keep": "*"}},
+	)
 }

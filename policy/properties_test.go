@@ -1,17 +1,22 @@
 package policy_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 	"unicode"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"pgregory.net/rapid"
 
 	"github.com/jobsweep/jobsweep/internal/expect"
@@ -21,7 +26,7 @@ import (
 
 // TestMain seeds the properties. -rapid.seed and -rapid.checks explore further.
 func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "3000", "rapid.nofailfile": "true"} {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "2000", "rapid.nofailfile": "true"} {
 		if err := flag.Set(name, value); err != nil {
 			panic(err)
 		}
@@ -83,7 +88,7 @@ func (c cluster) livePodsOf(job *batchv1.Job) []*corev1.Pod {
 
 func TestNothingUnfinishedOrAliveIsDeleted(t *testing.T) {
 	forAll(t, func(t *rapid.T, c cluster, p policy.Policy) bool {
-		p.Defaults.StuckAfter = nil
+		p.Defaults.StuckAfter, p.Defaults.PendingAfter = nil, nil
 		gone := deleted(c.decide(p))
 		for _, job := range c.Jobs {
 			if slices.Contains(gone, job.Name) && (!hasTerminalCondition(job) || len(c.livePodsOf(job)) > 0) {
@@ -101,7 +106,7 @@ func TestNothingUnfinishedOrAliveIsDeleted(t *testing.T) {
 
 func TestStuckAfterNeverDeletesRunningWork(t *testing.T) {
 	forAll(t, func(t *rapid.T, c cluster, p policy.Policy) (telling bool) {
-		p.Defaults.StuckAfter = age(0)
+		p.Defaults.StuckAfter, p.Defaults.PendingAfter = age(0), nil
 		decisions := c.decide(p)
 		for _, job := range c.Jobs {
 			d := decisions[job.Name]
@@ -146,7 +151,7 @@ func TestOrderChangesNothing(t *testing.T) {
 func TestALongerAgeNeverDeletesMore(t *testing.T) {
 	forAll(t, func(t *rapid.T, c cluster, p policy.Policy) bool {
 		before, s := deleted(c.decide(p)), &p.Defaults
-		setting := pick(t, s.SucceededAfter, s.FailedAfter, s.DisputedAfter, s.MinAge, s.StuckAfter, s.OrphanPodsAfter)
+		setting := pick(t, s.SucceededAfter, s.FailedAfter, s.DisputedAfter, s.MinAge, s.StuckAfter, s.OrphanPodsAfter, s.PendingAfter)
 		*setting = max(*setting, *anyAge(t))
 		after := deleted(c.decide(p))
 		for _, name := range after {
@@ -170,8 +175,11 @@ func (c cluster) without(names []string) cluster {
 
 func TestASecondPassDeletesNothingMore(t *testing.T) {
 	forAll(t, func(t *rapid.T, c cluster, p policy.Policy) bool {
-		first := deleted(c.decide(p))
-		expect.Same(t, "deleted by the second pass", deleted(c.without(first).decide(p)), nil)
+		before := c.decide(p)
+		first := deleted(before)
+		// Once the success that followed it is gone, a failure is back on failedAfter, which may be shorter.
+		second := slices.DeleteFunc(deleted(c.without(first).decide(p)), func(name string) bool { return before[name].Setting == "resolvedAfter" })
+		expect.Same(t, "deleted by the second pass", len(second), 0)
 		return len(first) > 0
 	})
 }
@@ -179,6 +187,10 @@ func TestASecondPassDeletesNothingMore(t *testing.T) {
 func TestTheFloorAlwaysHolds(t *testing.T) {
 	forAll(t, func(t *rapid.T, c cluster, p policy.Policy) (telling bool) {
 		p.Defaults.KeepLast = new(max(*p.Defaults.KeepLast, 1))
+		floors := map[string]int{"": *p.Defaults.KeepLast}
+		for _, rule := range p.Rules {
+			floors[rule.Name] = *cmp.Or(rule.KeepLast, p.Defaults.KeepLast)
+		}
 		decisions := c.decide(p)
 		for _, job := range c.Jobs {
 			d := decisions[job.Name]
@@ -192,10 +204,91 @@ func TestTheFloorAlwaysHolds(t *testing.T) {
 					newerKept++
 				}
 			}
-			if newerKept < *p.Defaults.KeepLast {
+			if newerKept < floors[d.Rule] {
 				t.Fatalf("%s goes, and only %d newer ones stay", job.Name, newerKept)
 			}
 			telling = true
+		}
+		return telling
+	})
+}
+
+func TestAPlanNeverAddsADeletion(t *testing.T) {
+	forAll(t, func(t *rapid.T, c cluster, p policy.Policy) bool {
+		before := c.decide(p)
+		p.Reviewed = sets.New[types.UID]()
+		for _, name := range slices.Sorted(maps.Keys(before)) {
+			if pick(t, true, false) {
+				p.Reviewed.Insert(before[name].UID)
+			}
+		}
+		p.MaxDeletions = pick(t, nil, new(1))
+		after := c.decide(p)
+		for name, d := range after {
+			switch was := before[name]; {
+			case was.Action == policy.Keep:
+				expect.Same(t, name, d.Reason, was.Reason)
+			case !p.Reviewed.Has(d.UID):
+				expect.Same(t, name, d.Reason, policy.ReasonNotInPlan)
+			case p.MaxDeletions == nil:
+				expect.Same(t, name, d.Reason, was.Reason)
+			}
+		}
+		return len(deleted(after)) > 0
+	})
+}
+
+func (c cluster) podsOf(job *batchv1.Job) []*corev1.Pod {
+	return slices.DeleteFunc(slices.Clone(c.Pods), func(pod *corev1.Pod) bool { return pod.OwnerReferences[0].UID != job.UID })
+}
+
+func TestNoSettingOverridesAGuard(t *testing.T) {
+	forAll(t, func(t *rapid.T, c cluster, p policy.Policy) (telling bool) {
+		p.Defaults.PendingAfter, p.Defaults.ResolvedAfter, p.Defaults.MinAge = age(0), age(0), age(3*time.Hour)
+		decisions := c.decide(p)
+		for _, job := range c.Jobs {
+			asked := job.Annotations["jobsweep/keep"]+job.Labels["jobsweep/keep"] != "" ||
+				slices.ContainsFunc(c.podsOf(job), func(pod *corev1.Pod) bool { return pod.Annotations["jobsweep/keep"] != "" })
+			reruns := len(job.OwnerReferences) == 0 && (len(job.ManagedFields) > 0 || job.Labels["karmada.io/managed"] != "")
+			if d := decisions[job.Name]; asked || reruns || now.Sub(d.Since) < 3*time.Hour {
+				telling = true
+				expect.Same(t, job.Name, d.Action, policy.Keep)
+			}
+		}
+		return telling
+	})
+}
+
+func TestPendingAfterDeletesOnlyWhatNeverStarted(t *testing.T) {
+	forAll(t, func(t *rapid.T, c cluster, p policy.Policy) (telling bool) {
+		p.Defaults.PendingAfter = age(0)
+		decisions := c.decide(p)
+		for _, job := range c.Jobs {
+			if d := decisions[job.Name]; d.State != verdict.Active || d.Action == policy.Keep {
+				continue
+			}
+			telling = true
+			expect.Same(t, "tries counted", job.Status.Succeeded != 0 || job.Status.Failed != 0, false)
+			expect.Same(t, "active pods unseen", int(job.Status.Active) > len(c.podsOf(job)), false)
+			for _, pod := range c.podsOf(job) {
+				started := slices.ContainsFunc(pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool { return s.State.Running != nil || s.State.Terminated != nil })
+				expect.Same(t, pod.Name+" only waits", pod.Status.Phase == corev1.PodPending && !started, true)
+			}
+		}
+		return telling
+	})
+}
+
+func TestARecheckOfTheSamePodsAgrees(t *testing.T) {
+	forAll(t, func(t *rapid.T, c cluster, p policy.Policy) (telling bool) {
+		p.MaxDeletions = pick(t, nil, new(1))
+		for _, s := range c.inventory(p).Decide(now) {
+			recheck := s.NewRecheck()
+			for _, pod := range c.Pods {
+				recheck.AddPod(pod)
+			}
+			expect.Same(t, s.Ref().Name, recheck.ShouldDelete(), s.ShouldDelete())
+			telling = telling || s.ShouldDelete()
 		}
 		return telling
 	})

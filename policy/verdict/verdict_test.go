@@ -63,6 +63,42 @@ func deletionRequested(at time.Time) f.PodChange {
 	}
 }
 
+// deletedAt is how a pod looks after the kubelet's last delete.
+func deletedAt(at time.Time) f.PodChange {
+	return func(p *corev1.Pod) {
+		p.DeletionTimestamp, p.DeletionGracePeriodSeconds = new(metav1.NewTime(at)), new(int64(0))
+	}
+}
+
+// succeedsBy makes an Indexed Job of four completions with one rule. Zero values are left out of the rule.
+func succeedsBy(indexes string, count int32) f.JobChange {
+	return func(j *batchv1.Job) {
+		var rule batchv1.SuccessPolicyRule
+		if indexes != "" {
+			rule.SucceededIndexes = &indexes
+		}
+		if count != 0 {
+			rule.SucceededCount = &count
+		}
+		indexed(j)
+		j.Spec.Completions, j.Spec.SuccessPolicy = new(int32(4)), &batchv1.SuccessPolicy{Rules: []batchv1.SuccessPolicyRule{rule}}
+	}
+}
+
+func completedIndexes(list string) f.JobChange {
+	return func(j *batchv1.Job) { j.Status.CompletedIndexes = list }
+}
+
+const restartOne, restartAll = corev1.ContainerRestartRuleActionRestart, corev1.ContainerRestartRuleActionRestartAllContainers
+
+func restartRule(container int, action corev1.ContainerRestartRuleAction, exitCode int32) f.PodChange {
+	return func(p *corev1.Pod) {
+		p.Spec.Containers[container].RestartPolicyRules = []corev1.ContainerRestartRule{{
+			Action: action, ExitCodes: &corev1.ContainerRestartRuleOnExitCodes{Operator: corev1.ContainerRestartRuleOnExitCodesOpIn, Values: []int32{exitCode}},
+		}}
+	}
+}
+
 func evicted(p *corev1.Pod) { p.Status.Reason = "Evicted" }
 
 func disrupted(p *corev1.Pod) {
@@ -80,12 +116,21 @@ func statusWritten(at time.Time) f.PodChange {
 }
 
 func resolve(j job, ps pods, sidecars ...string) verdict.Verdict {
+	return resolveWith(verdict.Resolve, j, ps, sidecars...)
+}
+
+// summary is the state, a star if it is disputed, and the first finding.
+func summary(v verdict.Verdict) string {
+	return string(v.State) + map[bool]string{true: "*"}[v.Disputed] + " " + string(v.Findings[0].Code)
+}
+
+func resolveWith(judge func(*verdict.Job, []*verdict.Pod, verdict.Options) verdict.Verdict, j job, ps pods, sidecars ...string) verdict.Verdict {
 	object := f.Job("ns", "job", append(job{f.Started(end.Add(-time.Minute))}, j...)...)
 	var read []*verdict.Pod
 	for i, changes := range ps {
 		read = append(read, verdict.ReadPod(f.Pod(object, fmt.Sprint(i), changes...)))
 	}
-	return verdict.Resolve(verdict.ReadJob(object), read, verdict.Options{Now: now, Sidecars: sidecars})
+	return judge(verdict.ReadJob(object), read, verdict.Options{Now: now, Sidecars: sidecars})
 }
 
 func TestResolve(t *testing.T) {
@@ -95,7 +140,7 @@ func TestResolve(t *testing.T) {
 		name string
 		job  job
 		pods pods
-		want string // the state, a star if disputed, and the first finding
+		want string // its summary
 	}{
 		{"a retry whose success is gone", job{complete}, pods{{failure}}, "succeeded successful-pod-gone"},
 		{"a success rewritten as lost", job{complete}, pods{{f.Ended(137, end), exitReason("ContainerStatusUnknown"), succeeded}}, "succeeded reported-complete"},
@@ -124,6 +169,27 @@ func TestResolve(t *testing.T) {
 		{"both conditions, counted", job{backoff, complete}, nil, "succeeded* both-conditions"},
 		{"both conditions, not counted", job{backoff, complete, counted(1, 2)}, nil, "failed* both-conditions"},
 
+		{"killed work exits 0", job{backoff}, pods{{success, deletedAt(end.Add(time.Minute))}}, "failed pod-interrupted"},
+		{"work ended before the Job was given up", job{backoff}, pods{{f.Ended(0, end.Add(-time.Second)), deletedAt(end.Add(time.Minute))}}, "succeeded* work-done"},
+		{"killed, with no FailureTarget", job{f.Condition(batchv1.JobFailed, batchv1.JobReasonBackoffLimitExceeded, end)}, pods{{success, deletedAt(end.Add(time.Minute))}}, "failed pod-interrupted"},
+
+		{"the successPolicy's index is done", job{deadline, succeedsBy("0", 0)}, pods{{success, index(0)}}, "succeeded* work-done"},
+		{"another index is done", job{deadline, succeedsBy("0", 0)}, pods{{success, index(1)}}, "failed reported-failed"},
+		{"part of a range is done", job{deadline, succeedsBy("0,2-3", 0)}, pods{{success, index(0)}, {success, index(2)}}, "failed reported-failed"},
+		{"enough of a range is done", job{deadline, succeedsBy("0,2-3", 2)}, pods{{success, index(0)}, {success, index(2)}}, "succeeded* work-done"},
+		{"a count of indexes, and one twice", job{deadline, succeedsBy("", 2)}, pods{{success, index(1)}, {success, index(1)}}, "failed reported-failed"},
+		{"a rule that cannot be read", job{deadline, succeedsBy("x", 0)}, pods{{success, index(0)}}, "failed reported-failed"},
+		{"only the status meets the successPolicy", job{deadline, succeedsBy("0", 0), completedIndexes("0")}, nil, "failed* success-unproven"},
+		{"a false success that the successPolicy does not need", job{complete, succeedsBy("0", 0), completedIndexes("0-1")}, pods{{failure, succeeded, index(1)}}, "succeeded* work-failed"},
+		{"a false success that it needs", job{complete, succeedsBy("0", 0), completedIndexes("0-1")}, pods{{failure, succeeded, index(0)}}, "failed* work-failed"},
+		{"a pod stopped once the successPolicy was met", job{complete, succeedsBy("0", 0), func(j *batchv1.Job) { j.Status.Conditions[0].Reason = batchv1.JobReasonSuccessPolicy }},
+			pods{{success, index(0)}, {success, index(1), deletionRequested(end)}}, "succeeded reported-complete"},
+
+		{"a sidecar's rule can restart the work", nil, pods{{f.Exited("main", 0, end), proxyRuns, restartRule(1, restartAll, 88)}}, "active in-progress"},
+		{"a sidecar's rule restarts only itself", nil, pods{{f.Exited("main", 0, end), proxyRuns, restartRule(1, restartOne, 88)}}, "stuck sidecar-running"},
+		{"the work's rule covers its exit code", nil, pods{{f.Exited("main", 42, end), proxyRuns, restartRule(0, restartOne, 42)}}, "active in-progress"},
+		{"the work's rule does not", nil, pods{{f.Exited("main", 1, end), proxyRuns, restartRule(0, restartAll, 42)}}, "stuck sidecar-running"},
+
 		{"counters alone", job{counted(1, 1)}, nil, "active in-progress"},
 		{"between retries", nil, pods{{failure}}, "active in-progress"},
 		{"held by a sidecar", nil, pods{{f.Exited("main", 0, end), proxyRuns}}, "stuck sidecar-running"},
@@ -141,11 +207,7 @@ func TestResolve(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			v := resolve(c.job, c.pods)
-			got := string(v.State)
-			if v.Disputed {
-				got += "*"
-			}
-			expect.Same(t, fmt.Sprint(v.Findings), got+" "+string(v.Findings[0].Code), c.want)
+			expect.Same(t, fmt.Sprint(v.Findings), summary(v), c.want)
 		})
 	}
 }
@@ -170,7 +232,7 @@ func TestWhatStillLivesInAFinishedJob(t *testing.T) {
 		"work":          {[]f.PodChange{f.Running("main", end)}, verdict.WorkLive},
 		"unknown":       {[]f.PodChange{f.Phase(corev1.PodUnknown)}, verdict.WorkLive},
 	} {
-		expect.Same(t, name, resolve(job{complete}, pods{c.pod}).Live, c.want)
+		t.Run(name, func(t *testing.T) { expect.Same(t, "live", resolve(job{complete}, pods{c.pod}).Live, c.want) })
 	}
 }
 

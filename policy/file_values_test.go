@@ -1,0 +1,57 @@
+package policy_test
+
+import (
+	"os"
+	"testing"
+
+	"github.com/jobsweep/jobsweep/internal/expect"
+	"github.com/jobsweep/jobsweep/policy"
+)
+
+func TestValuesThatSetNothingGiveTheBuiltInPolicy(t *testing.T) {
+	for name, values := range map[string][]byte{
+		"the chart's own": expect.Must(os.ReadFile("../charts/jobsweep/values.yaml")), "an empty file": nil, "nulls": []byte("policy:\nsidecars:\n"),
+	} {
+		t.Run(name, func(t *testing.T) {
+			p, err := policy.ParseValues("values.yaml", values)
+			expect.NoError(t, err)
+			expect.Same(t, "policy", p, policy.Policy{})
+		})
+	}
+}
+
+func TestValuesBecomeAPolicyAndFlags(t *testing.T) {
+	p := expect.Must(policy.ParseValues("values.yaml", []byte(`
+kind: Deployment
+pendingAfter: 7d
+maxDeletions: 0
+sidecars: [proxy]
+policy:
+  defaults: {keepLast: 3}
+  rules: [{name: ci, match: {exitCodes: [75]}}]`)))
+	expect.Same(t, "policy", p, policy.Policy{
+		Defaults: policy.Settings{KeepLast: new(3)}, Overrides: policy.Settings{PendingAfter: age(7 * day), Sidecars: []string{"proxy"}},
+		Rules: []policy.Rule{{Name: "ci", Match: policy.Match{ExitCodes: []int32{75}}}}, MaxDeletions: new(0),
+	})
+}
+
+func TestBadValuesAreRefusedWithTheirPlace(t *testing.T) {
+	for values, want := range map[string]string{
+		"policy:\n  rules:\n  - name: a\n    match: {selector: a in b}": "values.yaml:4:23: policy.rules[0].match.selector",
+		"keepLast: 5\npolicy: {defaults: {keepAtMost: 2}}":              "below the floor of 5 (--keep-last)",
+		"selector: a in b":          "values.yaml:1:11: selector",
+		`excludeNamespaces: ["[a"]`: "not a glob",
+		"failedAfter: 30":           "add a unit",
+		"polcy: {}":                 "did you mean policy?",
+		"- a list":                  "write keys and values",
+		header:                      "looks like a policy file",
+	} {
+		t.Run(values, func(t *testing.T) {
+			p, err := policy.ParseValues("values.yaml", []byte(values))
+			if err == nil {
+				err = p.Validate()
+			}
+			expect.Error(t, err, want)
+		})
+	}
+}
