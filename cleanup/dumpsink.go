@@ -1,12 +1,14 @@
 package cleanup
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/jobsweep/jobsweep/cleanup/internal/dump"
 	"github.com/jobsweep/jobsweep/internal/text"
@@ -19,9 +21,18 @@ type dumpSink struct {
 	report     *Report
 	inventory  *policy.Inventory
 	progress   Progress
-	occupied   map[string]bool
-	namespaces map[string]bool
+	occupied   map[string]bool // the namespaces with a Job or pod that the pass covers
+	namespaces map[string]bool // those whose Namespace was read
+	lost       string          // what could not be read, if it might concern any Job
+
+	fileErrors, fileWarnings int
 }
+
+// maxMessagesPerFile is how many errors, and how many of kubectl's warnings, are shown for one file.
+const maxMessagesPerFile = 5
+
+// lostText completes the sentence "… could not be read".
+const lostText = "part of the dump, which may hold its pods or Namespace,"
 
 func newDumpSink(options *Options, report *Report) *dumpSink {
 	return &dumpSink{
@@ -64,35 +75,79 @@ func (d *dumpSink) AddCronJob(cron *batchv1.CronJob) {
 
 // AddUnreadable keeps whatever the record could have spoken for.
 func (d *dumpSink) AddUnreadable(record dump.Unreadable) {
-	namespace := record.Meta.Namespace
-	switch record.Kind {
-	case "Job":
-		d.inventory.MarkUnreadJob(&record.Meta)
-	case "Pod":
-		d.inventory.MarkUnreadPod(&record.Meta)
-	case "Namespace":
-		namespace = record.Meta.Name
-		d.inventory.MarkUnread(namespace, "its Namespace, which may ask to keep it,")
+	var namespace, name string
+	switch meta := record.Meta; {
+	case meta != nil:
+		if record.Kind == "Namespace" || record.Kind == "" && meta.Namespace == "" {
+			d.inventory.MarkUnread(meta.Name, "its Namespace, which may ask to keep it,")
+			namespace = meta.Name
+		}
+		meta.Namespace = cmp.Or(meta.Namespace, metav1.NamespaceDefault)
+		namespace, name = cmp.Or(namespace, meta.Namespace), meta.Name
+		d.markUnread(record.Kind, meta)
+	case record.Kind == "CronJob", record.Kind == "Job" && !d.inventory.WantsOrphans():
+	default:
+		d.lose(lostText)
 	}
-	d.report.problem(namespace, record.Meta.Name, record.Err)
+	if record.Err == nil {
+		return
+	}
+	if d.fileErrors++; d.fileErrors <= maxMessagesPerFile {
+		d.report.problem(namespace, name, record.Err)
+	}
+}
+
+// markUnread takes a record of unknown kind for both a Job and a pod.
+func (d *dumpSink) markUnread(kind string, meta *metav1.ObjectMeta) {
+	switch kind {
+	case "Job":
+		d.inventory.MarkUnreadJob(meta)
+	case "Pod":
+		d.inventory.MarkUnreadPod(meta)
+	case "":
+		d.inventory.MarkUnreadJob(&metav1.ObjectMeta{Namespace: meta.Namespace, UID: meta.UID})
+		d.inventory.MarkUnreadPod(meta)
+	}
 }
 
 func (d *dumpSink) CutShort(place string) {
-	d.report.warn("dump-cut-short", place+": the list has no kind, which kubectl writes last, so the dump may be cut short")
+	d.lose(lostText)
+	d.warnOfFile("dump-cut-short", place+": the list has no kind, which kubectl writes last, so the dump may be cut short")
 }
 
-func (d *dumpSink) markAllUnread() {
+func (d *dumpSink) KubectlWarning(place, line string) {
+	d.warnOfFile("dump-with-warnings", place+": passed over a line from kubectl's stderr: "+line)
+}
+
+func (d *dumpSink) warnOfFile(code, message string) {
+	if d.fileWarnings++; d.fileWarnings <= maxMessagesPerFile {
+		d.report.warn(code, message)
+	}
+}
+
+// endFile counts the errors that were not shown.
+func (d *dumpSink) endFile(name string) {
+	if more := d.fileErrors - maxMessagesPerFile; more > 0 {
+		d.report.problem("", "", fmt.Errorf("%s: %s could not be read, %d in all", name, text.Count(more, "more record"), d.fileErrors))
+	}
+	d.fileErrors, d.fileWarnings = 0, 0
+}
+
+func (d *dumpSink) lose(what string) { d.lost = cmp.Or(d.lost, what) }
+
+// keepWhatIsInDoubt comes last, because lost text may concern the Jobs of any file, earlier or later.
+func (d *dumpSink) keepWhatIsInDoubt() {
+	if d.lost == "" {
+		return
+	}
 	for namespace := range d.occupied {
-		d.inventory.MarkUnread(namespace, "the dump")
+		d.inventory.MarkUnread(namespace, d.lost)
 	}
 }
 
 func (d *dumpSink) warnOfGaps() {
-	switch {
-	case d.progress.Jobs > 0 && d.progress.Pods == 0:
+	if d.progress.Jobs > 0 && d.progress.Pods == 0 {
 		d.report.warn("dump-without-pods", "the dump has no pods, so verdicts rest on conditions alone; for the whole story, use: "+dump.Command)
-	case d.progress.Jobs == 0 && d.progress.Pods > 0 && d.inventory.WantsOrphans():
-		d.report.warn("dump-without-jobs", "the dump has no Jobs, so the pods of every Job look like orphans; use: "+dump.Command)
 	}
 	selects := slices.ContainsFunc(d.Policy.Rules, func(rule policy.Rule) bool { return rule.Match.NamespaceSelector != nil })
 	missing := slices.DeleteFunc(slices.Sorted(maps.Keys(d.occupied)), func(name string) bool { return d.namespaces[name] })

@@ -17,16 +17,22 @@ import (
 type Files struct {
 	// Paths are files, folders, archives, or "-" for Stdin.
 	Paths []string
+	// Stdin may be left with a Read under way, if the context ends while it is blocked.
 	Stdin io.Reader
 	// ArchivedName, if set, spares reading the archived entries that have another name.
 	ArchivedName string
+	// ArchivedSince, if set, leaves out archived entries as ArchiveQuery.Since does.
+	ArchivedSince time.Time
 }
 
 // fileReader fills a report from files.
 type fileReader struct {
 	Files
 	*dumpSink
-	usable bool // something could be read
+	dumps       *dump.Reader
+	readDump    bool     // at least one, to its end
+	readArchive bool     // at least one
+	passedOver  []string // files in a folder that are not dumps
 }
 
 // ReadFiles plans a pass over dumps, as a dry run of Run would over their
@@ -39,7 +45,8 @@ func ReadFiles(ctx context.Context, files Files, options Options) (*Report, erro
 	}
 	ctx, cancel := options.withTimeout(ctx)
 	defer cancel()
-	r := &fileReader{Files: files, dumpSink: newDumpSink(&options, report)}
+	sink := newDumpSink(&options, report)
+	r := &fileReader{Files: files, dumpSink: sink, dumps: dump.NewReader(sink)}
 	var failure error
 	for _, path := range files.Paths {
 		if err := r.read(ctx, path); err != nil && ctx.Err() == nil {
@@ -48,29 +55,43 @@ func ReadFiles(ctx context.Context, files Files, options Options) (*Report, erro
 	}
 	switch {
 	case ctx.Err() != nil:
-		r.markAllUnread()
+		r.lose("the dump")
 		failure = errStopped
-	case r.usable || r.progress.Jobs > 0:
+	case r.readDump || r.readArchive || r.progress.Jobs > 0:
 		failure = nil
 	}
+	r.keepWhatIsInDoubt()
 	r.warnOfGaps()
+	r.warnOfFilesWithoutJobs()
 	report.describe(newPlan(r.inventory, report.Now))
 	return report.close(ctx, failure)
 }
 
-func (r *fileReader) read(ctx context.Context, path string) error {
-	var err error
+func (r *fileReader) read(ctx context.Context, path string) (err error) {
 	switch info, statErr := os.Stat(path); {
 	case path == "-" && r.Stdin != nil:
-		err = dump.Read(ctx, "stdin", r.Stdin, r.dumpSink)
-	case archive.Is(path):
-		err = r.readArchive(ctx, path)
+		err = r.readOne(ctx, "stdin", func() (io.ReadCloser, error) { return io.NopCloser(r.Stdin), nil })
+	case (statErr != nil || info.IsDir()) && archive.Is(path):
+		return r.listArchive(ctx, path)
 	case statErr == nil && info.IsDir():
-		return r.readFolder(ctx, path)
+		err = r.readFolder(ctx, path)
 	default:
-		err = dump.ReadFile(ctx, path, r.dumpSink)
+		err = r.readFile(ctx, path)
 	}
-	r.usable = r.usable || err == nil
+	if err != nil {
+		r.lose(lostText)
+	}
+	return err
+}
+
+func (r *fileReader) readFile(ctx context.Context, path string) error {
+	return r.readOne(ctx, path, func() (io.ReadCloser, error) { return dump.Open(path) })
+}
+
+func (r *fileReader) readOne(ctx context.Context, name string, open func() (io.ReadCloser, error)) error {
+	err := r.dumps.Read(ctx, name, open)
+	r.endFile(name)
+	r.readDump = r.readDump || err == nil
 	return err
 }
 
@@ -81,33 +102,44 @@ func (r *fileReader) readFolder(ctx context.Context, folder string) error {
 	}
 	var others []string
 	for _, path := range paths {
-		switch err := dump.ReadFile(ctx, path, r.dumpSink); {
+		switch err := r.readFile(ctx, path); {
 		case ctx.Err() != nil:
 			return errStopped
 		case errors.Is(err, dump.ErrNotADump):
 			others = append(others, path)
 		case err != nil:
+			r.lose(lostText)
 			r.report.problem("", "", err)
 		}
 	}
 	if len(others) == len(paths) {
-		return fmt.Errorf("%s: no Kubernetes objects found; %w", folder, dump.ErrNotADump)
+		return fmt.Errorf("%s: no Jobs found, nor any other Kubernetes objects; %w", folder, dump.ErrNotADump)
 	}
-	if r.usable = true; len(others) > 0 {
-		r.report.warn("not-a-dump", "passed over, because there are no Kubernetes objects in "+text.Some(others, 5))
-	}
+	r.readDump, r.passedOver = true, append(r.passedOver, others...)
 	return nil
 }
 
-func (r *fileReader) readArchive(ctx context.Context, location string) error {
+func (r *fileReader) warnOfFilesWithoutJobs() {
+	switch noJobs := r.readDump && r.progress.Jobs == 0; {
+	case noJobs && r.progress.Pods > 0 && r.inventory.WantsOrphans():
+		r.report.warn("dump-without-jobs", "the dump has no Jobs, so the pods of every Job look like orphans; use: "+dump.Command)
+	case noJobs && !r.readArchive && len(r.report.Errors) == 0:
+		r.report.warn("dump-without-jobs", fmt.Sprintf("the dump has no Jobs; %v", dump.ErrNotADump))
+	case len(r.passedOver) > 0:
+		r.report.warn("not-a-dump", "passed over, because there are no Kubernetes objects in "+text.Some(r.passedOver, 5))
+	}
+}
+
+func (r *fileReader) listArchive(ctx context.Context, location string) error {
 	from := r.Archive
 	from.Location = location
 	contents, err := ReadArchive(ctx, from, ArchiveQuery{
-		Name: r.ArchivedName, Namespaces: r.Namespaces, ExcludeNamespaces: r.ExcludeNamespaces, Selector: r.Selector,
+		Name: r.ArchivedName, Since: r.ArchivedSince, Namespaces: r.Namespaces, ExcludeNamespaces: r.ExcludeNamespaces, Selector: r.Selector,
 	})
 	if err != nil {
 		return err
 	}
+	r.readArchive = true
 	r.report.archived = append(r.report.archived, contents.Entries...)
 	for _, err := range contents.Damaged {
 		r.report.problem("", "", fmt.Errorf("%s: %w", location, err))

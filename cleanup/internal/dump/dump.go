@@ -1,30 +1,20 @@
 // Package dump reads Kubernetes objects from files as people have them: YAML
-// or JSON, lists or single objects, in any common encoding. It decodes a list
-// item by item, so a dump is never held whole and one bad item spoils no other.
+// or JSON, lists or single objects. It decodes a list item by item, so a dump
+// is never held whole, and reading goes on after a bad item.
 package dump
 
 import (
 	"bufio"
 	"bytes"
-	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"regexp"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-)
-
-// The limits on a dump. Kubernetes stores no object above 1.5 MiB.
-const (
-	maxFileBytes   = 4 << 30
-	maxRecordBytes = 16 << 20
-	maxDepth       = 200
 )
 
 // Command makes a dump with everything that a pass looks at.
@@ -33,12 +23,6 @@ const Command = "kubectl get jobs,pods,cronjobs,namespaces -A -o json --show-man
 // ErrNotADump marks a file that holds no Kubernetes objects.
 var ErrNotADump = errors.New("make a dump with: " + Command)
 
-var (
-	errFileSize   = errors.New("the file is over the limit of 4 GiB: dump one namespace at a time")
-	errRecordSize = errors.New("a record is over the limit of 16 MiB; only a list in kubectl's own layout may be larger")
-	errDepth      = fmt.Errorf("a record nests deeper than the limit of %d levels", maxDepth)
-)
-
 // Sink receives what a dump holds. Other kinds are passed over.
 type Sink interface {
 	AddJob(*batchv1.Job)
@@ -46,83 +30,62 @@ type Sink interface {
 	AddNamespace(*corev1.Namespace)
 	AddCronJob(*batchv1.CronJob)
 	AddUnreadable(Unreadable)
-	// CutShort is told of a list that lacks the kind that kubectl writes last.
+	// CutShort is told of a YAML list that lacks the kind that kubectl writes last.
 	CutShort(place string)
+	// KubectlWarning is told of a warning that kubectl printed into the dump.
+	KubectlWarning(place, line string)
 }
 
-// Unreadable is a record that could not be decoded, with as much of its identity as could.
+// Unreadable is text that could not be decoded, with as much of its identity as could.
 type Unreadable struct {
-	Kind string
-	Meta metav1.ObjectMeta
-	Err  error // starts with the file and line
+	Kind string             // empty if unknown
+	Meta *metav1.ObjectMeta // nil if unknown
+	// Err starts with the file and line. It is nil for an item of a list that names
+	// no kind at all, since support bundles hold many such lists of other objects.
+	Err error
 }
 
-// Read sends each object in r to the sink. An error means that the rest of the file was not read.
-func Read(ctx context.Context, name string, r io.Reader, sink Sink) error {
-	in, err := decodeText(r)
-	if err != nil {
-		return fmt.Errorf("%s: %w", name, err)
-	}
-	start, _ := in.Peek(sniffBytes) // a read error comes up again below
-	start = bytes.TrimSpace(start)
-	d := &decoder{ctx: ctx, name: name, sink: sink}
-	switch {
-	case tableStart.Match(start):
-		return fmt.Errorf("%s: this is what kubectl prints for people, not the objects; %w", name, ErrNotADump)
-	case bytes.IndexByte(start, 0) >= 0:
-		return fmt.Errorf("%s: this is not text; %w", name, ErrNotADump)
-	case jsonStart.Match(start):
-		err = splitJSON(in, 1, d)
-	default:
-		err = splitYAML(in, d)
-	}
-	switch {
-	case err != nil || d.records > 0:
-		return err
-	case len(start) == 0:
-		return fmt.Errorf("%s: the file is empty; %w", name, ErrNotADump)
-	}
-	return fmt.Errorf("%s: no Kubernetes objects found; %w", name, ErrNotADump)
+// Reader reads dumps into a Sink, one after another.
+type Reader struct {
+	sink Sink
+	in   *bufio.Reader // its size is the limit on a record
 }
 
-const sniffBytes = 4096
+// NewReader returns a Reader that sends objects to sink.
+func NewReader(sink Sink) *Reader { return &Reader{sink, bufio.NewReaderSize(nil, maxRecordBytes)} }
 
 var (
 	tableStart = regexp.MustCompile(`^((NAMESPACE\s+)?NAME\s+[A-Z]+|No resources found|Name:\s+\S+\s+Namespace:)`)
-	jsonStart  = regexp.MustCompile(`^(\[\s*)?\{\s*["}]|^\[\s*[\[\]]`)
+	// JSON may come after lines from kubectl's stderr or a shell prompt, which do not start as a manifest does.
+	jsonStart = regexp.MustCompile(`^([A-Z$].*\n\s*)*((\[\s*)?\{\s*["}]|\[\s*[\[\]])`)
 )
 
-// decodeText undoes gzip, a byte order mark and UTF-16, which is what PowerShell's > writes.
-func decodeText(r io.Reader) (*bufio.Reader, error) {
-	in := bufio.NewReader(r)
-	if magic, _ := in.Peek(2); bytes.Equal(magic, []byte{0x1f, 0x8b}) {
-		unzipped, err := gzip.NewReader(in)
-		if err != nil {
-			return nil, err
-		}
-		in = bufio.NewReader(unzipped)
+// Read sends each object in a dump to the sink. An error means that the rest of the dump was not read.
+// It returns when ctx ends, even if open or the input is blocked.
+func (r *Reader) Read(ctx context.Context, name string, open func() (io.ReadCloser, error)) error {
+	input := openText(ctx, open)
+	defer input.Close()
+	r.in.Reset(input)
+	start, err := r.in.Peek(4096)
+	start = bytes.TrimSpace(start)
+	out := &records{name: name, sink: r.sink}
+	switch {
+	case len(start) == 0 && errors.Is(err, io.EOF):
+		err = fmt.Errorf("the file is empty; %w", ErrNotADump)
+	case tableStart.Match(start):
+		err = fmt.Errorf("this is what kubectl prints for people, not the objects; %w", ErrNotADump)
+	case bytes.IndexByte(start, 0) >= 0:
+		err = fmt.Errorf("this is not text in UTF-8, or in UTF-16 with a byte order mark; %w", ErrNotADump)
+	case jsonStart.Match(start):
+		err = readJSON(r.in, 1, out)
+	default:
+		err = readYAML(r.in, out)
 	}
-	encoding := unicode.UTF8
-	switch first, _ := in.Peek(2); {
-	case len(first) == 2 && first[0] != 0 && first[1] == 0:
-		encoding = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	case len(first) == 2 && first[0] == 0 && first[1] != 0:
-		encoding = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
+	if err == nil && !out.found {
+		err = fmt.Errorf("no Jobs found, nor anything else with a Kubernetes kind; %w", ErrNotADump)
 	}
-	decoded := transform.NewReader(&limitedReader{in, maxFileBytes}, unicode.BOMOverride(encoding.NewDecoder()))
-	return bufio.NewReaderSize(decoded, 64<<10), nil
-}
-
-// limitedReader fails past its limit, where io.LimitReader would feign the end.
-type limitedReader struct {
-	io.Reader
-	left int64
-}
-
-func (l *limitedReader) Read(p []byte) (int, error) {
-	n, err := l.Reader.Read(p)
-	if l.left -= int64(n); l.left < 0 {
-		return 0, errFileSize
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
 	}
-	return n, err
+	return nil
 }

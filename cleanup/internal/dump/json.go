@@ -1,198 +1,258 @@
 package dump
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
-	"regexp"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/jobsweep/jobsweep/internal/text"
 )
 
-// jsonSplitter finds where documents and list items start and end, by counting
-// brackets. encoding/json's Decoder cannot go on after a syntax error, and
-// knows no line numbers.
-type jsonSplitter struct {
-	out  *decoder
-	line int
+var asKubernetesReads = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
-	head, item         []byte // the document without its items, and the current item
-	headLine, itemLine int
-	depth              int
-	itemDepth          int // the depth inside the list of items, or 0 outside it
-	wasList            bool
-	inString, escaped  bool
-	lineStart          bool
-	stray              []byte // text between documents
+// jsonReader streams documents and their items through a decoder. The current
+// record stays in the input's buffer until it is done, which limits its size,
+// gives it a line number, and lets reading resume after a syntax error.
+type jsonReader struct {
+	in      *bufio.Reader
+	out     *records
+	decoder jsontext.Decoder
+	line    int   // of the start of the buffer
+	indent  int   // of the current record
+	offset  int64 // of the start of the buffer, in the decoder's input
+	sent    int   // how much of the buffer the decoder has
+	damaged bool  // there was a syntax error
 }
 
-var (
-	errCutShort = errors.New("it is cut short")
-	itemsKey    = regexp.MustCompile(`"items"\s*:\s*$`)
-)
-
-func splitJSON(in io.ByteReader, line int, out *decoder) error {
-	s := &jsonSplitter{out: out, line: line}
+func readJSON(in *bufio.Reader, line int, out *records) error {
+	j := &jsonReader{in: in, out: out, line: line}
 	for {
-		c, err := in.ReadByte()
+		next, err := j.skipSeparators()
+		switch {
+		case err != nil:
+		case (next == '{' || next == '[') && !out.inLogs:
+			err = j.readDocument()
+		default:
+			err = j.readOtherLine()
+		}
 		switch {
 		case errors.Is(err, io.EOF):
-			s.endStray()
-			return s.abandon()
+			return nil
+		case errors.Is(err, ErrNotADump):
+			return err
 		case err != nil:
-			return out.stop(s.line, err)
-		case len(s.head)+len(s.item)+len(s.stray) > maxRecordBytes:
-			return out.stop(s.line, errRecordSize)
-		case s.depth > maxDepth:
-			return out.stop(s.line, errDepth)
-		}
-		if err := s.take(c); err != nil {
-			return err
-		}
-		if s.lineStart = c == '\n'; s.lineStart {
-			s.line++
+			return stoppedAt(j.line, err)
 		}
 	}
 }
 
-func (s *jsonSplitter) take(c byte) error {
+// Read feeds the decoder, and leaves what it sends in the buffer.
+func (j *jsonReader) Read(p []byte) (int, error) {
+	if _, err := j.in.Peek(j.sent + 1); err != nil {
+		return 0, err
+	}
+	n := copy(p[:min(len(p), 8<<10)], j.buffered()[j.sent:])
+	j.sent += n
+	return n, nil
+}
+
+func (j *jsonReader) buffered() []byte {
+	data, _ := j.in.Peek(j.in.Buffered())
+	return data
+}
+
+// take removes n bytes from the buffer. They are valid until the next read.
+func (j *jsonReader) take(n int) []byte {
+	data := j.buffered()[:n]
+	_, _ = j.in.Discard(n) // they are buffered
+	j.line, j.offset, j.sent = j.line+bytes.Count(data, []byte("\n")), j.offset+int64(n), j.sent-n
+	return data
+}
+
+func (j *jsonReader) takeDecoded() []byte { return j.take(int(j.decoder.InputOffset() - j.offset)) }
+
+// skipSeparators passes over space, commas, "---", byte order marks and end-of-file marks, and returns the next byte.
+func (j *jsonReader) skipSeparators() (byte, error) {
+	for {
+		next, err := j.in.Peek(1)
+		if err != nil {
+			return 0, err
+		}
+		if strings.IndexByte(" \t\r\n,-\x1a\x1e\ufeff", next[0]) < 0 {
+			return next[0], nil
+		}
+		if j.indent++; j.take(1)[0] == '\n' {
+			j.indent = 0
+		}
+	}
+}
+
+func (j *jsonReader) readLine() ([]byte, error) {
+	line, err := j.in.ReadSlice('\n')
+	if len(line) > 0 && errors.Is(err, io.EOF) {
+		err = nil
+	}
+	j.line, j.indent = j.line+1, 0
+	return line, err
+}
+
+func (j *jsonReader) readOtherLine() error {
+	number := j.line
+	line, err := j.readLine()
 	switch {
-	case s.inString:
-		// No string holds a line break. Ending it there confines a lost quote to its own record.
-		s.inString = c != '\n' && (s.escaped || c != '"')
-		s.escaped = s.inString && !s.escaped && c == '\\'
-		s.keep(c)
-	case s.depth == 0:
-		s.between(c)
-	case s.lineStart && c == '{' && s.headLine == s.line-1 && (s.itemDepth == 0 || len(s.item) > 0 && s.itemLine == s.headLine):
-		// In JSON lines, a new document has begun before the last one ended.
-		err := s.abandon()
-		s.between(c)
+	case err != nil || j.out.skipKubectlText(line, number) || line[0] == '#':
 		return err
-	case s.depth == s.itemDepth && (c == ',' || c == ']'):
-		return s.endItem(c)
-	default:
-		return s.structure(c)
+	case j.damaged && line[0] == ']': // the end of a list whose last items were read as documents
+		return j.skipRestOfRecord(0)
+	}
+	j.out.unreadable(record{line: number}, "", errors.New("the line is not JSON: "+quote(line)))
+	return nil
+}
+
+func (j *jsonReader) readDocument() error {
+	j.offset, j.sent = 0, 0
+	j.decoder.Reset(j, asKubernetesReads)
+	var err error
+	if j.decoder.PeekKind() == '[' { // a bare array, as from jq .items
+		err = j.readItems()
+	} else {
+		err = j.readObject()
+	}
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		err = j.resumeAfter(syntax)
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	if end := j.out.endDocument(); end != nil {
+		return end
+	}
+	return err
+}
+
+// readObject reads a single object, or a list item by item.
+func (j *jsonReader) readObject() error {
+	line, isList := j.line, false
+	_, err := j.decoder.ReadToken()
+	for err == nil && j.decoder.StackDepth() > 0 {
+		var name string
+		if name, err = readMember(&j.decoder, &j.out.list.TypeMeta); name == "items" {
+			err, isList = j.readItems(), true
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if data := j.takeDecoded(); !isList {
+		return j.out.add(record{json: data, line: line}, j.out.list.TypeMeta)
 	}
 	return nil
 }
 
-func (s *jsonSplitter) keep(c byte) {
-	switch {
-	case s.itemDepth == 0:
-		s.head = append(s.head, c)
-	case len(s.item) > 0:
-		s.item = append(s.item, c)
-	case c > ' ':
-		s.item, s.itemLine = append(s.item, c), s.line
-	}
-}
-
-func (s *jsonSplitter) between(c byte) {
-	switch {
-	case c == '\n':
-		s.endStray()
-	case (c == '{' || c == '[') && isFiller(s.stray):
-		s.stray, s.depth, s.headLine = s.stray[:0], 1, s.line
-		if c == '[' { // a bare array, as from jq .items
-			s.itemDepth, s.wasList = 1, true
-		} else {
-			s.head = append(s.head, c)
-		}
-	default:
-		s.stray = append(s.stray, c)
-	}
-}
-
-// isFiller reports whether text between documents says nothing: space, commas, "---", a byte order mark or an end-of-file mark.
-func isFiller(text []byte) bool { return len(bytes.Trim(text, " \t\r,-\x1a\x1e\ufeff")) == 0 }
-
-func (s *jsonSplitter) endStray() {
-	if !isFiller(s.stray) && !bytes.HasPrefix(bytes.TrimSpace(s.stray), []byte("#")) {
-		s.out.unreadable(piece{line: s.line}, "", errors.New("the line is not JSON"))
-	}
-	s.stray = s.stray[:0]
-}
-
-func (s *jsonSplitter) structure(c byte) error {
-	if c == '[' && s.depth == 1 && s.itemDepth == 0 && itemsKey.Match(s.head[max(len(s.head)-64, 0):]) {
-		s.head = append(s.head, "[]"...)
-		s.out.startList(append(bytes.Clone(s.head), '}'))
-		s.depth, s.itemDepth, s.wasList = 2, 2, true
-		return nil
-	}
-	s.keep(c)
-	switch c {
-	case '"':
-		s.inString = true
-	case '{', '[':
-		s.depth++
-	case '}', ']':
-		if s.depth > s.itemDepth {
-			s.depth--
+func (j *jsonReader) readItems() error {
+	_, err := j.decoder.ReadToken()
+	for err == nil && j.decoder.PeekKind() != ']' {
+		j.takeDecoded()
+		var item jsontext.Value
+		if item, err = j.decoder.ReadValue(); err == nil {
+			j.take(int(j.decoder.InputOffset()-j.offset) - len(item))
+			err = j.out.addItem(item, j.line)
 		}
 	}
-	if s.depth == 0 {
-		return s.endDocument()
+	if err == nil {
+		_, err = j.decoder.ReadToken()
+		j.takeDecoded()
 	}
-	return nil
+	return err
 }
 
-func (s *jsonSplitter) endItem(c byte) error {
-	if len(s.item) > 0 {
-		if err := s.out.item(s.item, s.itemLine); err != nil {
+// readMember reads one member of an object, or its end, and notes kind and apiVersion.
+// If the member is an array of items, it stops before that and returns "items".
+func readMember(decoder *jsontext.Decoder, kind *metav1.TypeMeta) (string, error) {
+	token, err := decoder.ReadToken()
+	if err != nil || token.Kind() != '"' {
+		return "", err
+	}
+	switch name, value := token.String(), decoder.PeekKind(); {
+	case name == "items" && value == '[':
+		return name, nil
+	case name == "kind" && value == '"':
+		return "", json.UnmarshalDecode(decoder, &kind.Kind)
+	case name == "apiVersion" && value == '"':
+		return "", json.UnmarshalDecode(decoder, &kind.APIVersion)
+	}
+	_, err = decoder.ReadValue()
+	return "", err
+}
+
+// typeOf reads no further into a well-formed record than it must.
+func typeOf(data []byte) (kind metav1.TypeMeta) {
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(data), asKubernetesReads)
+	start, err := decoder.ReadToken()
+	for isObject := start.Kind() == '{'; isObject && err == nil && (kind.Kind == "" || kind.APIVersion == ""); {
+		var name string
+		if name, err = readMember(decoder, &kind); name == "items" {
+			err = decoder.SkipValue()
+		}
+	}
+	return kind
+}
+
+// resumeAfter reports a syntax error, and moves on to the next line that starts a record.
+func (j *jsonReader) resumeAfter(fault *jsontext.SyntacticError) error {
+	j.damaged = true
+	_, _ = j.skipSeparators() // a read error comes up again below
+	indent, at := j.indent, record{line: j.line}
+	if j.decoder.StackDepth() > 1 || j.out.list.items > 0 && j.decoder.StackDepth() == 0 {
+		at.item = j.out.list.items + 1
+	}
+	before := j.buffered()[:min(max(int(fault.ByteOffset-j.offset), 0), j.in.Buffered())]
+	wholeLines := j.take(bytes.LastIndexByte(before, '\n') + 1)
+	j.out.unreadable(at, "", fmt.Errorf("line %d: %w", j.line, explainJSON(fault)))
+	if len(wholeLines) == 0 {
+		if _, err := j.readLine(); errors.Is(err, bufio.ErrBufferFull) {
+			return io.EOF // a long list on one line has no place to resume at
+		}
+	}
+	return j.skipRestOfRecord(indent)
+}
+
+// skipRestOfRecord passes over lines that are indented further than a record's first, or that cannot start one.
+func (j *jsonReader) skipRestOfRecord(indent int) error {
+	for j.indent = 0; ; {
+		next, err := j.skipSeparators()
+		if err != nil || j.indent <= indent && strings.IndexByte(`"]}`, next) < 0 {
 			return err
 		}
-		s.item = s.item[:0]
-	}
-	if c == ']' {
-		s.depth, s.itemDepth = s.depth-1, 0
-	}
-	if s.depth == 0 {
-		s.head = nil
-		return s.endDocument()
-	}
-	return nil
-}
-
-func (s *jsonSplitter) endDocument() error {
-	defer s.reset()
-	return s.out.endDocument(s.head, s.headLine, s.wasList)
-}
-
-// abandon gives up on a document that has not ended.
-func (s *jsonSplitter) abandon() error {
-	defer s.reset()
-	switch {
-	case s.depth == 0:
-		return nil
-	case len(s.item) > 0 && s.depth > s.itemDepth:
-		s.out.brokenItem(s.itemLine, errCutShort)
-		return s.out.endList()
-	case len(s.item) > 0:
-		if err := s.out.item(s.item, s.itemLine); err != nil {
+		if _, err := j.readLine(); err != nil {
 			return err
 		}
 	}
-	return s.out.brokenDocument(s.headLine, errCutShort)
 }
 
-func (s *jsonSplitter) reset() {
-	*s = jsonSplitter{out: s.out, line: s.line, head: s.head[:0], item: s.item[:0]}
-}
-
-// tooDeep measures well-formed JSON.
-func tooDeep(data []byte) bool {
-	depth, inString := 0, false
-	for i := 0; i < len(data) && depth <= maxDepth; i++ {
-		switch c := data[i]; {
-		case c == '\\':
-			i++
-		case c == '"':
-			inString = !inString
-		case !inString && (c == '{' || c == '['):
-			depth++
-		case !inString && (c == '}' || c == ']'):
-			depth--
+// explainJSON words a decoder's error without Go's type names.
+func explainJSON(err error) error {
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		if errors.Is(err, io.ErrUnexpectedEOF) {
+			return errors.New("it is cut short")
 		}
+		return errors.New(strings.Replace(syntax.Err.Error(), "exceeded max depth", "it nests deeper than the limit of 10,000 levels", 1))
 	}
-	return depth > maxDepth
+	if wrong, ok := errors.AsType[*json.SemanticError](err); ok {
+		field := text.Shorten(strings.ReplaceAll(strings.TrimPrefix(string(wrong.JSONPointer), "/"), "/", "."), 200)
+		if wrong.Err != nil {
+			return fmt.Errorf("%s: %s", field, text.Shorten(wrong.Err.Error(), 200))
+		}
+		return fmt.Errorf("%s cannot be %s", field, jsonKinds[wrong.JSONKind])
+	}
+	return err
 }
+
+var jsonKinds = map[jsontext.Kind]string{'"': "a string", '0': "a number", 't': "true", 'f': "false", '{': "an object", '[': "a list"}
