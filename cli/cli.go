@@ -2,7 +2,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,8 +9,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"runtime"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -26,6 +23,9 @@ const (
 	exitCouldNotRun = 1
 	exitBadUsage    = 2
 	exitSomeErrors  = 3
+	exitJobFailed   = 4
+	exitJobDisputed = 5
+	exitNoOutcome   = 6
 	exitInterrupted = 130
 	exitTerminated  = 143
 )
@@ -60,7 +60,7 @@ type app struct {
 	settings
 	kube    kubeFlags
 	envErr  error
-	uid     string // of the namesake that explain or logs should show
+	uid     string // chooses among Jobs that have had one name
 	console *console
 	log     *slog.Logger
 	started bool // the command line was understood
@@ -89,7 +89,7 @@ func execute(ctx context.Context, args []string, p process) int {
 	a := &app{process: p, console: newConsole(p.Err)}
 	root := a.rootCommand()
 	a.envErr = a.readEnvironment(root.Flags()) // before the flags, which are stronger
-	root.SetArgs(append([]string{}, args...))
+	root.SetArgs(withCompletionRequest(args))
 	root.SetOut(a.Out)
 	root.SetErr(a.Err)
 	return a.exitCode(ctx, root.ExecuteContext(ctx))
@@ -128,15 +128,4 @@ func (a *app) action(run func(ctx context.Context, args []string) error) func(*c
 		defer a.console.clear()
 		return run(command.Context(), args)
 	}
-}
-
-func (a *app) version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && a.Version == "" && info.Main.Version != "(devel)" {
-		return cmp.Or(info.Main.Version, "dev")
-	}
-	return cmp.Or(a.Version, "dev")
-}
-
-func (a *app) versionLine() string {
-	return fmt.Sprintf("jobsweep %s (%s, %s/%s)\n", a.version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -22,10 +23,14 @@ by age. When in doubt, it keeps the Job and says why.
 
 An AGE is 90m, 36h, 7d, 2w, 1d12h, 0s or never. Each flag below is also a variable: --failed-after is
 JOBSWEEP_FAILED_AFTER. kubectl's other connection flags, such as --as and --server, work too.`,
-		Example: `  jobsweep -A --dry-run                  see what would go, and why
-  jobsweep -n ci --succeeded-after 1h    clean one namespace
-  jobsweep explain nightly-2961 -n data  hear one Job's story
-  kubectl get jobs,pods -A -o json | jobsweep -f -`,
+		Example: examples(
+			example{"-A --dry-run", "see what would go, and why"},
+			example{"-n ci --succeeded-after 1h", "clean one namespace"},
+			example{"wait migrate -n shop", "wait for a Job's true outcome"},
+			example{"history cronjob/nightly -n data", "see what failed, and since when"},
+			example{"explain nightly-2961 -n data", "hear one Job's story"},
+		) + "\n  kubectl get jobs,pods -A -o json | " + text.Command() + " -f -",
+		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: text.Command()},
 		Version:       a.version(),
 		Args:          noArguments,
 		RunE:          a.action(a.sweep),
@@ -34,47 +39,49 @@ JOBSWEEP_FAILED_AFTER. kubectl's other connection flags, such as --as and --serv
 	}
 	root.SetFlagErrorFunc(flagError)
 	withFlags(root, flags.scope, flags.policy, flags.run, flags.archive, flags.service, flags.output, flags.connection)
-
-	explain := &cobra.Command{
-		Use:   "explain NAME",
-		Short: "Tell one Job's story: timeline, verdict, rule and due date. Never deletes",
-		Args:  oneArgument("the name of a Job"),
-		RunE:  a.action(a.explain),
+	root.AddCommand(a.waitCommand(flags), a.historyCommand(flags), a.explainCommand(flags), a.logsCommand(flags),
+		a.manifestCommand(flags), a.validateCommand(flags), a.versionCommand())
+	for _, command := range root.Commands() {
+		accept(command, flags.connection) // even where it needs no cluster, so that one alias serves every command
 	}
-	withFlags(explain, a.namesakeFlags(), flags.scope, flags.policy, flags.output, flags.connection)
-	accept(explain, flags.run, flags.archive) // so that a pass's command line can be reused as it is
-
-	validate := &cobra.Command{
-		Use:   "validate FILE",
-		Short: "Check a policy file, and print it in words. Needs no cluster",
-		Args:  oneArgument("a policy file"),
-		RunE:  a.action(a.validate),
-	}
-	withFlags(validate, flags.policy)
-
-	root.AddCommand(explain, validate, a.logsCommand(flags), &cobra.Command{
-		Use:   "version",
-		Short: "Print the version",
-		Args:  cobra.NoArgs,
-		RunE:  func(*cobra.Command, []string) error { _, err := io.WriteString(a.Out, a.versionLine()); return err },
-	})
 	return root
 }
 
-func noArguments(_ *cobra.Command, args []string) error {
+// example is a command line, less the program's name, and what it is for.
+type example struct{ args, purpose string }
+
+func examples(all ...example) string {
+	width := 0
+	for _, e := range all {
+		width = max(width, len(e.args))
+	}
+	var lines []string
+	for _, e := range all {
+		lines = append(lines, fmt.Sprintf("  %s %-*s  %s", text.Command(), width, e.args, e.purpose))
+	}
+	return strings.Join(lines, "\n")
+}
+
+func noArguments(root *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return nil
 	}
 	if _, err := parseDryRun(args[0]); err == nil {
 		return fmt.Errorf("unexpected %q: a switch takes its value after =, as in --dry-run=%[1]s", args[0])
 	}
-	return fmt.Errorf("unknown command %q: %s", args[0], text.Suggest(args[0], []string{"explain", "validate", "logs", "version", "completion"}))
+	var known []string
+	for _, command := range root.Commands() {
+		if command.IsAvailableCommand() {
+			known = append(known, command.Name())
+		}
+	}
+	return fmt.Errorf("unknown command %q: %s", args[0], text.Suggest(args[0], known))
 }
 
 func oneArgument(what string) cobra.PositionalArgs {
 	return func(command *cobra.Command, args []string) error {
 		if len(args) != 1 {
-			return fmt.Errorf("give %s: jobsweep %s", what, command.Use)
+			return fmt.Errorf("give %s: %s %s", what, text.Command(), command.Use)
 		}
 		return nil
 	}
@@ -103,6 +110,22 @@ func withFlags(command *cobra.Command, groups ...*pflag.FlagSet) {
 		_, err := io.WriteString(c.OutOrStderr(), b.String())
 		return err
 	})
+}
+
+// borrowed is another group's flag, with the help that fits this command. An empty help keeps the flag's own.
+type borrowed struct {
+	from       *pflag.FlagSet
+	name, help string
+}
+
+// borrow adds flags to a group. Each still sets the same setting, and has the same variable.
+func borrow(group *pflag.FlagSet, flags ...borrowed) *pflag.FlagSet {
+	for _, b := range flags {
+		flag := *b.from.Lookup(b.name)
+		flag.Usage = cmp.Or(b.help, flag.Usage)
+		group.AddFlag(&flag)
+	}
+	return group
 }
 
 func accept(command *cobra.Command, groups ...*pflag.FlagSet) {

@@ -2,29 +2,40 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
-	"fmt"
+	"reflect"
 	"slices"
-	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
+	"github.com/spf13/cobra"
 
 	"github.com/jobsweep/jobsweep/cleanup"
 	"github.com/jobsweep/jobsweep/cli/internal/render"
-	"github.com/jobsweep/jobsweep/internal/text"
 	"github.com/jobsweep/jobsweep/policy"
 )
 
 // explanation is explain's JSON document.
 type explanation struct {
-	APIVersion string    `json:"apiVersion"`
-	Kind       string    `json:"kind"`
-	Now        time.Time `json:"now"`
+	document
+	Now time.Time `json:"now"`
+	// BuiltInPolicy is set if the decision rests on the built-in policy, because no other was given.
+	BuiltInPolicy bool `json:"builtInPolicy,omitempty"`
 	// Items has the one that was asked for, so that a filter for a report's items works here too.
 	Items  []cleanup.Story   `json:"items"`
 	Errors []cleanup.Problem `json:"errors"`
+}
+
+func (a *app) explainCommand(flags flagGroups) *cobra.Command {
+	command := &cobra.Command{
+		Use:               "explain NAME",
+		Short:             "Tell one Job's story: timeline, verdict, rule and due date. Never deletes",
+		Args:              oneArgument("the name of a Job"),
+		ValidArgsFunction: a.completeNames(oneJob),
+		RunE:              a.action(a.explain),
+	}
+	places := borrow(placeFlags(flags, ""), borrowed{flags.scope, "now", "judge as of this time"})
+	withFlags(command, a.namesakeFlags(), places, flags.policy, answerFlags(flags, "json for a JSON document (default text)"), flags.connection)
+	accept(command, flags.scope, flags.run, flags.archive, flags.output) // so that a pass's command line can be reused as it is
+	return command
 }
 
 // explain plans the whole pass, because a Job's fate can depend on its siblings.
@@ -32,89 +43,77 @@ func (a *app) explain(ctx context.Context, args []string) error {
 	if format := a.Output.value; a.Output.fromFlag && (format == outputName || format == outputNone) {
 		return usagef("-o %s: explain writes text, or -o json", format)
 	}
-	r, err := a.newRunner(false)
+	name, err := parseJobName(args[0])
 	if err != nil {
 		return err
 	}
-	name := bareName(args[0])
-	r.files.ArchivedName = name
-	report, fatal := r.run(ctx)
-	a.tellWarnings(slices.DeleteFunc(report.Warnings, func(w policy.Warning) bool { return w.Code == "history-limit" || w.Code == "own-ttl" }))
+	l, err := a.newLookup()
+	if err != nil {
+		return err
+	}
+	l.files.ArchivedName = name
+	report, fatal := l.run(ctx)
+	a.tellWarnings(slices.DeleteFunc(report.Warnings, isAboutOtherJobs))
+	if report.Interrupted {
+		return outcome(report, nil)
+	}
+	stories, err := l.stories(ctx, report, name)
 	a.tellErrors(report.Errors)
-	if fatal != nil || report.Interrupted {
+	switch {
+	case len(stories) == 0 && fatal != nil && err == nil:
 		return outcome(report, fatal)
+	case err != nil:
+		return err
+	case len(stories) == 0:
+		return l.notFound(name, report)
 	}
-	stories, err := report.Stories(ctx, name)
-	if err != nil {
+	if stories, err = chooseByUID(a, stories, func(s *cleanup.Story) *cleanup.Item { return &s.Item }); err != nil {
 		return err
 	}
-	if len(stories) == 0 {
-		return r.notFound(name, report)
-	}
-	story, err := pickNamesake(a, stories, func(s cleanup.Story) policy.Decision { return s.Decision })
-	if err != nil {
-		return err
-	}
-	if err := a.printStory(story, report); err != nil {
+	if err := l.printStory(stories, report); err != nil {
 		return err
 	}
 	return outcome(report, nil)
 }
 
-func (a *app) printStory(story cleanup.Story, report *cleanup.Report) error {
-	if a.Output.value != outputJSON {
-		return render.Story(a.Out, &story, report.Now)
-	}
-	encoder := json.NewEncoder(a.Out)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(explanation{"jobsweep/v1", "Explanation", report.Now, []cleanup.Story{story}, append([]cleanup.Problem{}, report.Errors...)})
+// isAboutOtherJobs reports a warning about the whole pass. A story has its own Job's warnings.
+func isAboutOtherJobs(w policy.Warning) bool {
+	return slices.Contains([]string{"history-limit", "own-ttl", "vanishes-unsaved", "rule-matched-nothing"}, w.Code)
 }
 
-// bareName accepts what kubectl's -o name prints.
-func bareName(arg string) string {
-	for _, prefix := range []string{"job.batch/", "jobs.batch/", "job/", "jobs/", "pod/"} {
-		arg = strings.TrimPrefix(arg, prefix)
+// stories has the report's first, and then the archive's. It adds the archive's damage to the report's errors.
+func (l *lookup) stories(ctx context.Context, report *cleanup.Report, name string) ([]cleanup.Story, error) {
+	stories, err := report.Stories(ctx, name)
+	if err != nil {
+		return nil, err
 	}
-	return arg
+	entries, damage, err := l.readArchive(ctx, cleanup.ArchiveQuery{Name: name})
+	if err != nil && len(stories) > 0 { // a pass's command line may name an archive that the pass has yet to create
+		l.tellWarnings([]policy.Warning{{Code: "archive-unread", Message: problemOf(err).Message}})
+	} else if err != nil {
+		return nil, err
+	}
+	report.Errors = append(report.Errors, damage...)
+	for _, entry := range entries {
+		story, err := entry.Story(ctx)
+		if err != nil {
+			return nil, err
+		}
+		stories = append(stories, story)
+	}
+	return stories, nil
 }
 
-func (r *runner) notFound(name string, report *cleanup.Report) error {
-	message := fmt.Sprintf("no Job named %q", name)
-	if len(r.options.Namespaces) > 0 {
-		message += " in namespace " + strings.Join(r.options.Namespaces, ", ") + "; -n and -A look elsewhere"
+// printStory joins the records of one Job, of which the cluster's comes first.
+func (l *lookup) printStory(records []cleanup.Story, report *cleanup.Report) error {
+	story := records[0]
+	exists := !archived(&story.Item)
+	if last := &records[len(records)-1]; exists && archived(&last.Item) && withArchived(&story.Item, &last.Item) {
+		story.Timeline = last.Timeline
 	}
-	for item := range report.Items() {
-		if text.Near(name, item.Name) || strings.HasPrefix(item.Name, name) {
-			return fmt.Errorf("%s: did you mean %s?", message, item.Name)
-		}
+	builtIn := exists && !l.Policy.given && reflect.ValueOf(l.options.Policy.Overrides).IsZero()
+	if l.Output.value != outputJSON {
+		return render.Story(l.Out, &story, render.StoryContext{Now: report.Now, Exists: exists, BuiltInPolicy: builtIn})
 	}
-	return errors.New(message)
-}
-
-// pickNamesake returns the newest of the objects that have had one name, or
-// the one that --uid asks for, and names the others. It does not guess between namespaces.
-func pickNamesake[T any](a *app, all []T, decision func(T) policy.Decision) (picked T, err error) {
-	slices.SortStableFunc(all, func(x, y T) int { return decision(y).Since.Compare(decision(x).Since) })
-	var namespaces, others []string
-	for i, each := range all {
-		d := decision(each)
-		if d.UID == types.UID(a.uid) && a.uid != "" {
-			return each, nil
-		}
-		namespaces = append(namespaces, d.Namespace)
-		if i > 0 || a.uid != "" {
-			others = append(others, fmt.Sprintf("%s (%s, %s)", d.UID, d.State, text.Time(d.Since)))
-		}
-	}
-	name := decision(all[0]).Name
-	slices.Sort(namespaces)
-	switch namespaces = slices.Compact(namespaces); {
-	case a.uid != "":
-		return picked, fmt.Errorf("no %s has the UID %q; there are %s", name, a.uid, text.Some(others, 20))
-	case len(namespaces) > 1:
-		return picked, usagef("%s is in several namespaces (%s): choose one with -n", name, text.Some(namespaces, 10))
-	case len(others) > 0:
-		fmt.Fprintf(a.console, "Showing the newest %s. --uid shows another: %s\n", name, text.Some(others, 20))
-	}
-	return all[0], nil
+	return l.printJSON(explanation{newDocument("Explanation"), report.Now, builtIn, []cleanup.Story{story}, append([]cleanup.Problem{}, report.Errors...)})
 }

@@ -1,138 +1,155 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
-	"slices"
-	"unicode"
+	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/runes"
-	"golang.org/x/text/transform"
 
 	"github.com/jobsweep/jobsweep/cleanup"
-	"github.com/jobsweep/jobsweep/internal/text"
 	"github.com/jobsweep/jobsweep/policy"
-	"github.com/jobsweep/jobsweep/policy/verdict"
 )
 
-// logChoice is which of an entry's logs to print. Empty fields mean the run that decided the outcome.
+// logChoice is which of a Job's logs to print. Empty fields mean the run that decided the outcome.
 type logChoice struct {
 	pod, container string
 	previous       bool
+	restartCount   option[int]
+}
+
+// logDocument is the JSON of logs.
+type logDocument struct {
+	document
+	Job          policy.Ref `json:"job"`
+	Pod          string     `json:"pod"`
+	Container    string     `json:"container"`
+	RestartCount int32      `json:"restartCount"`
+	Archived     bool       `json:"archived"`
+	// Partial is set if the Text may lack a part of the log. The Notes say which.
+	Partial bool     `json:"partial"`
+	Notes   []string `json:"notes"`
+	Text    string   `json:"text"`
+}
+
+// chosenLog is one log in one place, with what its reader should know about the choice.
+type chosenLog struct {
+	cleanup.ArchivedLog
+	from  *jobCopy
+	pod   string
+	notes []string
+	// standsIn is set on an earlier run that is shown because the last has no log.
+	standsIn bool
 }
 
 func (a *app) logsCommand(flags flagGroups) *cobra.Command {
 	var choice logChoice
-	command := &cobra.Command{
-		Use:   "logs NAME -f ARCHIVE",
-		Short: "Print the saved logs of a deleted Job",
-		Args:  oneArgument("the name of a Job"),
-		RunE:  a.action(func(ctx context.Context, args []string) error { return a.logs(ctx, bareName(args[0]), choice) }),
-	}
-	own := a.namesakeFlags()
+	own, output := a.namesakeFlags(), newGroup("Output")
 	own.StringVarP(&choice.container, "container", "c", "", "the container's `NAME` (default the one that decided the outcome)")
 	own.StringVar(&choice.pod, "pod", "", "the pod's `NAME` (default the one that decided the outcome)")
 	own.BoolVarP(&choice.previous, "previous", "p", false, "the run before the container's last restart")
-	where := newGroup("Where")
-	for _, name := range []string{"filename", "namespace", "all-namespaces"} {
-		where.AddFlag(flags.scope.Lookup(name))
+	bind(own, &choice.restartCount, "restart-count", "", "N", policy.ParseCount, "the run that followed N restarts; 0 is the first")
+	format := formatFlag(output, outputText)
+	command := &cobra.Command{
+		Use:               "logs NAME",
+		Short:             "Print the log that decided a Job's outcome, from an archive or the cluster",
+		Args:              oneArgument("the name of a Job"),
+		ValidArgsFunction: a.completeNames(oneJob),
+		RunE: a.action(func(ctx context.Context, args []string) error {
+			if choice.previous && choice.restartCount.given {
+				return usagef("--previous and --restart-count each choose a run: give one of them")
+			}
+			return a.withJob(ctx, args[0], func(copies []jobCopy) error { return a.printLog(ctx, copies, &choice, format.value) })
+		}),
 	}
-	where.AddFlag(flags.archive.Lookup("archive-endpoint"))
-	withFlags(command, own, where)
+	withFlags(command, own, placeFlags(flags, "read this archive, and no cluster"), output, flags.connection)
 	return command
 }
 
-func (a *app) logs(ctx context.Context, name string, choice logChoice) error {
-	if len(a.Filename.value) != 1 {
-		return usagef("logs reads one archive: give -f DIRECTORY or -f s3://BUCKET/PREFIX; for a Job that still exists, use kubectl logs")
-	}
-	location := a.Filename.value[0]
-	contents, err := cleanup.ReadArchive(ctx, cleanup.ArchiveOptions{Location: location, Endpoint: a.ArchiveEndpoint.value},
-		cleanup.ArchiveQuery{Name: name, Namespaces: a.Namespace.value})
-	if err != nil {
-		return err
-	}
-	for _, damage := range contents.Damaged {
-		a.tellError(cleanup.Problem{Message: damage.Error()})
-	}
-	entries := contents.Entries
-	if len(entries) == 0 {
-		return fmt.Errorf("%s has no whole entry named %q; jobsweep -f %[1]s lists what it has", location, name)
-	}
-	saved, err := pickNamesake(a, entries, func(s *cleanup.ArchiveEntry) policy.Decision { return s.Decision })
-	if err == nil {
-		err = a.printLog(ctx, saved, choice)
-	}
-	if err == nil && len(contents.Damaged) > 0 {
-		return reported(exitSomeErrors)
+// printLog tries each place that has the log, until one has sent something.
+func (a *app) printLog(ctx context.Context, copies []jobCopy, choice *logChoice, format outputFormat) error {
+	logs, err := choice.findInAll(copies)
+	for _, log := range logs {
+		if err != nil {
+			log.notes = append(log.notes, fmt.Sprintf("Showing the copy in %s, because the other failed: %v", log.place(), err))
+		}
+		var written int64
+		if format == outputJSON {
+			err = a.printLogJSON(ctx, &log)
+		} else {
+			written, err = a.printLogText(ctx, &log)
+		}
+		if err == nil || written > 0 || ctx.Err() != nil {
+			break
+		}
 	}
 	return err
 }
 
-func (a *app) printLog(ctx context.Context, saved *cleanup.ArchiveEntry, choice logChoice) error {
-	pod, log, err := choice.find(saved)
-	if err != nil {
+// printLogText tells its notes last, where a long log cannot scroll them away.
+func (a *app) printLogText(ctx context.Context, log *chosenLog) (int64, error) {
+	var out countingWriter
+	err := a.printRaw(func(w io.Writer) error {
+		out.Writer = w
+		return log.from.CopyLog(ctx, &out, log.ArchivedLog)
+	})
+	if err == nil {
+		for _, note := range log.allNotes(out.written == 0) {
+			a.note("%s", note)
+		}
+	}
+	return out.written, err
+}
+
+func (a *app) printLogJSON(ctx context.Context, log *chosenLog) error {
+	var content strings.Builder
+	if err := log.from.CopyLog(ctx, &content, log.ArchivedLog); err != nil {
 		return err
 	}
-	note := func(format string, args ...any) { fmt.Fprintln(a.console, text.Clean(fmt.Sprintf(format, args...))) }
-	if len(saved.Pods) > 1 && choice.pod == "" || len(pod.Logs) > 1 && choice.container == "" {
-		note("Showing container %s of pod %s; -c and --pod choose another.", log.Container, pod.Name)
-	}
-	if slices.ContainsFunc(saved.Findings, func(f verdict.Finding) bool { return f.Code == "successful-pod-gone" }) {
-		note("The Job succeeded, but its successful pod was already gone: this is an earlier try.")
-	}
-	if log.CutBytes > 0 {
-		note("The first %d bytes were cut for the size limit.", log.CutBytes)
-	}
-	if !isTerminal(a.Out) {
-		return saved.CopyLog(ctx, a.Out, *log)
-	}
-	safe := withoutControls(a.Out)
-	return cmp.Or(saved.CopyLog(ctx, safe, *log), safe.Close())
+	return a.printJSON(logDocument{
+		document: newDocument("Log"), Job: log.from.Ref, Pod: log.pod, Container: log.Container, RestartCount: log.RestartCount,
+		Archived: archived(&log.from.Item), Partial: len(log.gaps()) > 0, Notes: log.allNotes(content.Len() == 0), Text: content.String(),
+	})
 }
 
-// withoutControls keeps a log from steering the terminal.
-func withoutControls(terminal io.Writer) io.WriteCloser {
-	return transform.NewWriter(terminal, runes.Remove(runes.Predicate(func(r rune) bool {
-		return unicode.IsControl(r) && r != '\n' && r != '\t'
-	})))
+type countingWriter struct {
+	io.Writer
+	written int64
 }
 
-func (c logChoice) find(saved *cleanup.ArchiveEntry) (*cleanup.ArchivedPod, *cleanup.ArchivedLog, error) {
-	if len(saved.Pods) == 0 {
-		return nil, nil, fmt.Errorf("%s had no pods left when it was archived, so there are no logs", saved.Name)
-	}
-	var names []string
-	for i := range saved.Pods {
-		if pod := &saved.Pods[i]; pod.Name == cmp.Or(c.pod, saved.Pod, saved.Pods[len(saved.Pods)-1].Name) {
-			log, err := c.findIn(pod, saved.Container)
-			return pod, log, err
-		}
-		names = append(names, saved.Pods[i].Name)
-	}
-	return nil, nil, fmt.Errorf("no pod %q was saved; there are %s", c.pod, text.Some(names, 20))
+func (c *countingWriter) Write(p []byte) (int, error) {
+	c.written += int64(len(p))
+	return c.Writer.Write(p)
 }
 
-func (c logChoice) findIn(pod *cleanup.ArchivedPod, deciding string) (*cleanup.ArchivedLog, error) {
-	if len(pod.Logs) == 0 {
-		return nil, fmt.Errorf("pod %s has no logs: %s", pod.Name, pod.Missing)
+func (l *chosenLog) place() string {
+	if archived(&l.from.Item) {
+		return "the archive"
 	}
-	container := cmp.Or(c.container, deciding, pod.Logs[0].Container)
-	var names []string
-	for i, log := range pod.Logs {
-		switch names = append(names, log.Container); {
-		case log.Container != container || log.Previous != c.previous:
-		case log.File == "":
-			return nil, fmt.Errorf("container %s of pod %s has no saved log: %s", container, pod.Name, log.Missing)
-		default:
-			return &pod.Logs[i], nil
+	return "the cluster"
+}
+
+func (l *chosenLog) allNotes(empty bool) []string {
+	notes := append([]string{}, l.notes...)
+	if empty {
+		notes = append(notes, fmt.Sprintf("The log of container %s in %s is empty.", l.Container, l.place()))
+	}
+	return append(notes, l.gaps()...)
+}
+
+// gaps has a sentence for each part that the log may lack.
+func (l *chosenLog) gaps() (gaps []string) {
+	if l.CutBytes > 0 {
+		gaps = append(gaps, fmt.Sprintf("The first %d bytes were cut for the size limit.", l.CutBytes))
+	}
+	for _, gap := range []struct{ part, why string }{{"its start", l.MayLackStart}, {"a part of its middle", l.MayLackMiddle}, {"its end", l.MayLackEnd}} {
+		if gap.why != "" {
+			gaps = append(gaps, fmt.Sprintf("The log may lack %s: %s.", gap.part, strings.TrimSuffix(gap.why, ".")))
 		}
 	}
-	if slices.Contains(names, container) {
-		return nil, fmt.Errorf("container %s of pod %s never restarted, so it has no previous log", container, pod.Name)
+	if l.Pending {
+		gaps = append(gaps, "The log is not saved in full yet; a later pass or the recorder may save the rest.")
 	}
-	return nil, fmt.Errorf("pod %s has no container %q: %s", pod.Name, container, text.Suggest(container, slices.Compact(names)))
+	return gaps
 }

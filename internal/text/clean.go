@@ -39,3 +39,12 @@ func Shorten(s string, limit int) string {
 	}
 	return s
 }
+
+// Invisible reports a character that can steer a terminal, reorder text or hide
+// it: any control but a newline or tab, and any formatting character.
+func Invisible(r rune) bool {
+	if r <= '~' {
+		return r < ' ' && r != '\n' && r != '\t'
+	}
+	return unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp, unicode.Other_Default_Ignorable_Code_Point)
+}

@@ -12,9 +12,18 @@ import (
 	"github.com/jobsweep/jobsweep/policy/verdict"
 )
 
-// Story writes one Job's timeline, verdict and fate.
-func Story(w io.Writer, story *cleanup.Story, now time.Time) error {
-	out := bufio.NewWriter(w)
+// StoryContext is what a story does not say itself.
+type StoryContext struct {
+	Now time.Time
+	// Exists is false for a Job that was found only in an archive.
+	Exists bool
+	// BuiltInPolicy says that no policy was given.
+	BuiltInPolicy bool
+}
+
+// Story writes one Job's timeline and verdict, and when it goes.
+func Story(w io.Writer, story *cleanup.Story, context StoryContext) error {
+	out, now := bufio.NewWriter(w), context.Now
 	fmt.Fprintf(out, "%s %s/%s", story.Kind, story.Namespace, story.Name)
 	if story.UID != "" {
 		fmt.Fprintf(out, " (uid %s)", story.UID)
@@ -33,19 +42,32 @@ func Story(w io.Writer, story *cleanup.Story, now time.Time) error {
 	for _, finding := range story.Findings {
 		writeWrapped(out, "           - ", finding.Message)
 	}
-	writeField(out, "Decision:", fmt.Sprintf("%s (%s): %s", story.Action, story.Reason, story.Message))
+	writeDecision(out, story, context)
+	return out.Flush()
+}
+
+func writeDecision(out *bufio.Writer, story *cleanup.Story, context StoryContext) {
+	if story.DeletedUnfinished {
+		writeField(out, "Deleted:", "before it finished; this is how it was last seen")
+	} else {
+		writeField(out, "Decision:", fmt.Sprintf("%s (%s): %s", story.Action, story.Reason, story.Message))
+	}
 	if story.Rule != "" {
 		writeField(out, "Rule:", story.Rule)
 	}
-	if story.ArchivedAt.IsZero() {
-		writeField(out, "Goes:", fate(story, now))
-	} else {
-		writeField(out, "Archived:", text.Time(story.ArchivedAt)+"; jobsweep logs prints what it wrote")
+	if context.Exists {
+		writeField(out, "Goes:", whenItGoes(story, context.Now))
+	}
+	if !story.ArchivedAt.IsZero() {
+		writeField(out, "Archived:", text.Time(story.ArchivedAt)+"; "+text.Command()+" logs prints what it wrote")
 	}
 	for _, warning := range story.Warnings {
 		writeField(out, "Warning:", warning.Message)
 	}
-	return out.Flush()
+	if context.BuiltInPolicy {
+		writeField(out, "Note:", "no policy was given, so this is the built-in one. The policy installed in the cluster may differ: "+
+			"give the same --policy and flags to see what it does")
+	}
 }
 
 func writeField(out *bufio.Writer, name, value string) {
@@ -69,18 +91,39 @@ func conclusion(story *cleanup.Story, now time.Time) string {
 		return fmt.Sprintf("%s, finished at %s, %s ago", s, text.Time(story.FinishedAt), age(story.FinishedAt, now))
 	case story.State == verdict.Stuck:
 		return fmt.Sprintf("%s, unchanged since %s, %s ago", s, text.Time(story.Since), age(story.Since, now))
+	case !story.PendingSince.IsZero():
+		return fmt.Sprintf("%s, and no container has started since %s, %s ago", s, text.Time(story.PendingSince), age(story.PendingSince, now))
 	}
 	return s
 }
 
-func fate(story *cleanup.Story, now time.Time) string {
+func whenItGoes(story *cleanup.Story, now time.Time) string {
+	switch removal := story.RemovedBy; {
+	case removal == nil:
+		return whenJobsweepDeletes(story, now)
+	case removal.At.IsZero():
+		return "when newer runs push it past its CronJob's " + removal.Setting + "; Kubernetes removes it then, before jobsweep would"
+	case removal.At.After(now):
+		return fmt.Sprintf("at %s, %s from now, when Kubernetes removes it for its %s", text.Time(removal.At), age(now, removal.At), removal.Setting)
+	default:
+		return fmt.Sprintf("at any moment: its %s ran out at %s, and Kubernetes removes it", removal.Setting, text.Time(removal.At))
+	}
+}
+
+func whenJobsweepDeletes(story *cleanup.Story, now time.Time) string {
 	switch story.Reason {
 	case policy.ReasonExpired:
 		return "in the next real run; it has been due since " + text.Time(story.DueAt)
 	case policy.ReasonOverCount:
 		return "in the next real run"
 	case policy.ReasonNotDue:
-		return fmt.Sprintf("in the first run after %s, %s from now", text.Time(story.DueAt), age(now, story.DueAt))
+		when := fmt.Sprintf("in the first run after %s, %s from now", text.Time(story.DueAt), age(now, story.DueAt))
+		if story.State == verdict.Active {
+			when += ", unless one of its containers starts first"
+		}
+		return when
+	case policy.ReasonNotInPlan:
+		return "in a run with no --plan, or with a plan that marks it for deletion"
 	case policy.ReasonLimitReached:
 		return "in a later run, once older ones have gone"
 	case policy.ReasonKeepLast:

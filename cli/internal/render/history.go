@@ -1,0 +1,135 @@
+package render
+
+import (
+	"bufio"
+	"cmp"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/jobsweep/jobsweep/cleanup"
+	"github.com/jobsweep/jobsweep/internal/text"
+	"github.com/jobsweep/jobsweep/policy/verdict"
+)
+
+// Run is one Job in a history.
+type Run struct {
+	cleanup.Item
+	// InCluster is set if the cluster, or a dump of it, has the Job.
+	InCluster bool `json:"inCluster"`
+}
+
+// History is runs, newest first, and the summary of their CronJob if they have one in common.
+type History struct {
+	Now time.Time `json:"now"`
+	// CronJobs has one for each namespace that has a CronJob of the name.
+	CronJobs []CronJobSummary `json:"cronJobs,omitempty"`
+	Items    []Run            `json:"items"`
+}
+
+// WriteHistory writes each CronJob's summary, and then a row for each run.
+func WriteHistory(w io.Writer, history *History, layout Layout) error {
+	out := bufio.NewWriter(w)
+	for i := range history.CronJobs {
+		history.CronJobs[i].write(out, history.Now)
+	}
+	if len(history.Items) == 0 {
+		return out.Flush()
+	}
+	writeColumns(out, func(yield func([]string) bool) {
+		more := yield(layout.historyCells("NAMESPACE", "NAME", "STARTED", "DURATION", "OUTCOME", "EXIT", "OWNER", "FOUND IN", "UID", "CAUSE"))
+		for i := 0; more && i < len(history.Items); i++ {
+			more = yield(layout.historyRow(&history.Items[i], history.Now))
+		}
+	})
+	if slices.ContainsFunc(history.Items, func(run Run) bool { return run.Disputed }) {
+		out.WriteString("\n* disputed: the evidence conflicts. " + text.Command() + " explain NAME shows it.\n")
+	}
+	return out.Flush()
+}
+
+func (l Layout) historyCells(cells ...string) []string {
+	const firstWide, cause = 5, 9
+	if !l.Wide {
+		cells = slices.Delete(cells, firstWide, cause)
+	}
+	if !l.Namespaces {
+		cells = cells[1:]
+	}
+	return cells
+}
+
+func (l Layout) historyRow(run *Run, now time.Time) []string {
+	started, took, exit := "<unknown>", "<unknown>", none
+	if !run.StartedAt.IsZero() {
+		started = text.Time(run.StartedAt)
+	}
+	if d, known := runTime(&run.Verdict); known {
+		took = shortDuration(d)
+	} else if run.InCluster && run.State == verdict.Active && !run.StartedAt.IsZero() {
+		took = age(run.StartedAt, now) + "+"
+	}
+	if run.ExitCode != nil {
+		exit = strconv.Itoa(int(*run.ExitCode))
+	}
+	return l.historyCells(run.Namespace, run.Name, started, took, run.outcome(), exit, cmp.Or(run.Owner, none), run.places(), string(run.UID),
+		cmp.Or(run.cause(now), none))
+}
+
+func runTime(v *verdict.Verdict) (took time.Duration, known bool) {
+	return v.FinishedAt.Sub(v.StartedAt), !v.StartedAt.IsZero() && !v.FinishedAt.Before(v.StartedAt)
+}
+
+func shortDuration(d time.Duration) string { return duration.HumanDuration(d) }
+
+// outcome does not call a Job active on the word of an archive alone.
+func (r *Run) outcome() string {
+	switch {
+	case r.DeletedUnfinished:
+		return "deleted"
+	case r.State == verdict.Active && !r.InCluster:
+		return "unknown"
+	case r.Disputed:
+		return string(r.State) + "*"
+	}
+	return string(r.State)
+}
+
+func (r *Run) places() string {
+	switch {
+	case r.ArchivedAt.IsZero():
+		return "cluster"
+	case r.InCluster:
+		return "both"
+	}
+	return "archive"
+}
+
+// cause is empty for a run about which there is nothing to say.
+func (r *Run) cause(now time.Time) string {
+	rank, finding := r.Concern(now)
+	if rank == 0 && len(r.Findings) > 0 {
+		finding = r.Findings[0]
+	}
+	switch {
+	case r.DeletedUnfinished:
+		return "it was deleted before it finished"
+	case r.outcome() == "unknown":
+		return "it had not finished when it was saved, at " + text.Time(r.ArchivedAt)
+	case finding.Code == "reported-complete" || finding.Code == "in-progress":
+		return ""
+	}
+	return strings.TrimPrefix(finding.Message, "pod "+r.Pod+": ")
+}
+
+// Began is when the run started or, if that is unknown, when its age starts.
+func (r *Run) Began() time.Time {
+	if r.StartedAt.IsZero() {
+		return r.Since
+	}
+	return r.StartedAt
+}

@@ -1,0 +1,45 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+)
+
+// versionDocument is version's JSON.
+type versionDocument struct {
+	document
+	Version   string `json:"version"`
+	GoVersion string `json:"goVersion"`
+	Platform  string `json:"platform"`
+}
+
+func (a *app) versionCommand() *cobra.Command {
+	own := newGroup("Output")
+	format := formatFlag(own, outputText)
+	command := &cobra.Command{
+		Use:   "version",
+		Short: "Print the version",
+		Args:  cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			v := versionDocument{newDocument("Version"), a.version(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+			if format.value == outputJSON {
+				return a.printJSON(v)
+			}
+			_, err := fmt.Fprintf(a.Out, "jobsweep %s (%s, %s)\n", v.Version, v.GoVersion, v.Platform)
+			return err
+		},
+	}
+	withFlags(command, own)
+	return command
+}
+
+func (a *app) version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && a.Version == "" && info.Main.Version != "(devel)" {
+		return cmp.Or(info.Main.Version, "dev")
+	}
+	return cmp.Or(a.Version, "dev")
+}
