@@ -14,6 +14,7 @@ func CheckAccess(ctx context.Context, client Client, options Options) error {
 	if err != nil {
 		return err
 	}
+	client = kube.Checked(client)
 	calls := kube.NewCaller(0, options.RequestTimeout)
 	for _, scope := range options.scopes() {
 		err = calls.Do(ctx, func(ctx context.Context) error {

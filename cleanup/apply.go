@@ -4,70 +4,80 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
-	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/jobsweep/jobsweep/cleanup/internal/archive"
 	"github.com/jobsweep/jobsweep/cleanup/internal/kube"
-	"github.com/jobsweep/jobsweep/cleanup/internal/store"
 	"github.com/jobsweep/jobsweep/internal/text"
 	"github.com/jobsweep/jobsweep/policy"
 )
 
 const (
-	// finishingTime is what deletions in flight get once the pass is stopped. Kubernetes' own grace period is 30 s.
+	// finishingTime is what work in flight gets once it is told to stop. Kubernetes' own grace period is 30 s.
 	finishingTime = 10 * time.Second
-	// mostArchiveFailures in a row end the sweep.
-	mostArchiveFailures = 50
+	// maxArchiveFailures in a row end the pass.
+	maxArchiveFailures = 50
 )
 
 var (
 	errChanged = errors.New("it changed after it was judged")
 	errGone    = errors.New("it was already gone")
-	errNotSent = errors.New("no delete was sent")
+	// errReplaced is errGone for an object whose name another has taken.
+	errReplaced = fmt.Errorf("%w, and another has its name", errGone)
+	errNotSent  = errors.New("no delete was sent")
 )
 
-// sweeper carries out a plan.
-type sweeper struct {
+// applier carries out one plan.
+type applier struct {
 	*pass
-	archive         *archive.Writer
+	// saver is nil without an archive.
+	saver           *saver
 	archiveFailures atomic.Int32
 	collector       *collector
+	events          *eventWriter
 	// finishing outlives the pass's context by finishingTime.
 	finishing context.Context
+	// rejudged is nil unless the cluster was read again after a slow confirmation.
+	rejudged *rejudged
+
+	mu                    sync.Mutex
+	dealtWith             int
+	unavailable, lostLogs []string // the Jobs that the warnings of these names are about
 }
 
-// sweep returns an error if it could not start, or if it was stopped.
-func (p *pass) sweep(ctx context.Context) error {
-	plan := slices.DeleteFunc(slices.Clone(p.report.subjects), func(s *policy.Subject) bool { return !s.Doomed() })
-	slices.SortFunc(plan, policy.OldestFirst)
-	if len(plan) > 0 && p.Confirm != nil && !p.Confirm(ctx, p.report) {
-		if ctx.Err() != nil {
-			return errStopped
-		}
-		return nil
+// apply carries out a plan. It returns an error if it could not start, or if it was stopped.
+func (p *pass) apply(ctx context.Context, planned plan) (err error) {
+	a := &applier{pass: p, collector: newCollector(p)}
+	if a.events, err = newEventWriter(p.client, &p.Options); err != nil {
+		return p.report.fail(err)
 	}
-	finishing, stop := outlive(ctx, finishingTime)
+	deletions := planned.deletions()
+	if approved, err := a.confirm(ctx, deletions); !approved {
+		return err
+	}
+	var stop func()
+	a.finishing, stop = outlive(ctx, finishingTime)
 	defer stop()
-	s := &sweeper{pass: p, collector: newCollector(p), finishing: finishing}
 	if p.Archive.Location != "" {
-		files, err := store.Create(ctx, p.Archive.place())
-		if err == nil {
-			defer files.Close()
-			s.archive, err = archive.NewWriter(ctx, files, &archiveSource{pass: p}, p.Archive.LogLimit)
+		if err := a.openArchive(ctx, planned, len(deletions) > 0); err != nil {
+			return err
 		}
-		if ctx.Err() != nil {
-			return errStopped
-		} else if err != nil {
-			return p.report.fail(fmt.Errorf("nothing was deleted, because the archive %s cannot be written: %w", p.Archive.Location, err))
-		}
+		defer a.saver.close()
 	}
-	return s.run(ctx, plan)
+	defer a.addWarnings(ctx)
+	err = a.forEach(ctx, deletions, "deletion", func(subject *policy.Subject) error {
+		err := a.remove(ctx, subject)
+		a.Progress(Progress{Swept: a.recordResult(subject, err), Plan: len(deletions)})
+		return err
+	})
+	if err != nil || a.saver == nil || p.Archive.When != ArchiveFinished {
+		return err
+	}
+	return a.forEach(ctx, planned.finishedAndKept(), "save", func(subject *policy.Subject) error { return a.saveKept(ctx, subject) })
 }
 
 func outlive(ctx context.Context, by time.Duration) (context.Context, context.CancelFunc) {
@@ -76,117 +86,109 @@ func outlive(ctx context.Context, by time.Duration) (context.Context, context.Ca
 	return longer, func() { forget(); cancel() }
 }
 
-func (s *sweeper) run(ctx context.Context, plan []*policy.Subject) error {
+// forEach works on several subjects at once, until the pass is stopped or cannot
+// go on. work reports its own failures, and returns errNotSent for one that it left.
+func (a *applier) forEach(ctx context.Context, subjects []*policy.Subject, noun string, work func(*policy.Subject) error) error {
 	var workers errgroup.Group
-	workers.SetLimit(s.Concurrency)
-	for _, subject := range plan {
-		if ctx.Err() != nil || s.hopeless() != nil {
+	var attempted atomic.Int64
+	workers.SetLimit(a.Concurrency)
+	for _, subject := range subjects {
+		if ctx.Err() != nil || a.reasonToGiveUp() != nil {
 			break
 		}
 		workers.Go(func() error {
-			s.Progress(Progress{Swept: s.record(subject, s.remove(ctx, subject)), Plan: len(plan)})
+			if !errors.Is(work(subject), errNotSent) {
+				attempted.Add(1)
+			}
 			return nil
 		})
 	}
 	_ = workers.Wait() // failures go into the report
-	left := len(plan) - len(s.report.results)
-	switch {
+	switch left := len(subjects) - int(attempted.Load()); {
 	case left > 0 && ctx.Err() != nil:
 		return errStopped
 	case left > 0:
-		s.report.problem("", "", fmt.Errorf("%s not attempted: %w", text.Count(left, "deletion"), s.hopeless()))
+		a.report.problem("", "", fmt.Errorf("%s not attempted: %w", text.Count(left, noun), a.reasonToGiveUp()))
 	}
 	return nil
 }
 
-func (s *sweeper) hopeless() error {
-	if s.archiveFailures.Load() >= mostArchiveFailures {
-		return fmt.Errorf("the archive failed %d times in a row", mostArchiveFailures)
+func (a *applier) reasonToGiveUp() error {
+	if a.archiveFailures.Load() >= maxArchiveFailures {
+		return fmt.Errorf("the archive failed %d times in a row", maxArchiveFailures)
 	}
-	return s.calls.Down()
+	return a.calls.Down()
+}
+
+// orNotSent replaces an error that only follows from the pass's having been stopped.
+func orNotSent(ctx context.Context, err error) error {
+	if err != nil && (ctx.Err() != nil || errors.Is(err, kube.ErrDown)) {
+		return errNotSent
+	}
+	return err
 }
 
 // remove takes one subject from the plan to its deletion.
-func (s *sweeper) remove(ctx context.Context, subject *policy.Subject) error {
-	ref := subject.Ref()
-	if err := s.prepareFor(ctx, subject); err != nil {
-		if ctx.Err() != nil || errors.Is(err, kube.ErrDown) {
-			return errNotSent
-		}
-		return err
-	}
-	switch err := s.calls.Send(s.finishing, s.deleteRequest(ref)); {
-	case apierrors.IsNotFound(err):
-		return errGone // and somebody may have orphaned its pods on purpose
-	case apierrors.IsConflict(err):
-		return errChanged
-	case err != nil:
-		return kube.Explain("delete", resourceOf(ref), ref.Namespace, err)
-	}
-	s.logDeletion(subject)
-	s.deletePods(subject)
-	return nil
-}
-
-// prepareFor does all that comes before the delete. It returns nil only if that may be sent at once.
-func (s *sweeper) prepareFor(ctx context.Context, subject *policy.Subject) error {
-	if err := s.collector.wait(ctx, subject); err != nil {
-		return err
-	}
-	if err := s.confirmOrphan(ctx, subject); err != nil {
-		return err
-	}
-	if err := s.save(ctx, subject); err != nil {
-		return err
-	}
-	if err := s.recheckPods(ctx, subject); err != nil {
-		return err
-	}
-	return s.calls.Admit(ctx)
-}
-
-func (s *sweeper) save(ctx context.Context, subject *policy.Subject) error {
-	if s.archive == nil {
-		return nil
-	}
-	err := s.archive.Save(ctx, subject, time.Now())
-	if errors.Is(err, archive.ErrStore) {
-		s.archiveFailures.Add(1)
-	} else if err == nil && s.hopeless() == nil {
-		s.archiveFailures.Store(0)
-	}
+func (a *applier) remove(ctx context.Context, subject *policy.Subject) error {
+	logsLost, err := a.prepare(ctx, subject)
 	if err != nil {
-		return fmt.Errorf("kept, because it could not be archived: %w", err)
+		return orNotSent(ctx, err)
 	}
-	return nil
+	if err = a.delete(subject); err == nil || errors.Is(err, errAnswerLost) || errors.Is(err, errGone) {
+		a.noteLogsLost(subject.Ref(), logsLost)
+	}
+	return err
 }
 
-// record notes how a subject fared, and returns how many have been dealt with.
-func (s *sweeper) record(subject *policy.Subject, err error) int {
-	ref, result := subject.Ref(), Deleted
+// prepare does all that comes before the delete. It returns no error only if that may be sent at once.
+func (a *applier) prepare(ctx context.Context, subject *policy.Subject) (logsLost int, err error) {
+	if err := a.collector.wait(ctx, subject); err != nil {
+		return 0, err
+	}
+	var fetched *policy.Recheck
+	if a.saver != nil && a.rejudged.allows(subject) {
+		fetched = subject.NewRecheck()
+		if logsLost, err = a.save(ctx, subject, fetched); err != nil {
+			return 0, fmt.Errorf("kept, because it could not be archived: %w", err)
+		}
+	}
+	if err := a.recheck(ctx, subject, fetched); err != nil {
+		return 0, err
+	}
+	return logsLost, a.calls.Admit(ctx)
+}
+
+// recordResult notes how a deletion fared, and returns how many have been dealt with.
+func (a *applier) recordResult(subject *policy.Subject, err error) int {
+	ref, result := subject.Ref(), resultOf(err)
+	switch result {
+	case Errored, Unknown:
+		a.report.problem(ref.Namespace, ref.Name, err)
+	case Gone, Changed:
+		a.Log.Info("not deleted", "kind", ref.Kind, "namespace", text.Clean(ref.Namespace), "name", text.Clean(ref.Name), "result", result)
+	default:
+	}
+	a.report.mu.Lock()
+	a.report.results[subject] = result
+	a.report.mu.Unlock()
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.dealtWith++
+	return a.dealtWith
+}
+
+func resultOf(err error) Result {
 	switch {
-	case errors.Is(err, errNotSent):
-		result = NotAttempted
+	case err == nil:
+		return Deleted
+	case errors.Is(err, errAnswerLost):
+		return Unknown
+	case errors.Is(err, errNotSent) || errors.Is(err, archive.ErrUnavailable):
+		return NotAttempted
 	case errors.Is(err, errGone):
-		result = Gone
+		return Gone
 	case errors.Is(err, errChanged):
-		result = Changed
-	case err != nil:
-		result = Errored
-		s.report.problem(ref.Namespace, ref.Name, err)
+		return Changed
 	}
-	if result == Gone || result == Changed {
-		s.Log.Info("not deleted", "kind", ref.Kind, "namespace", text.Clean(ref.Namespace), "name", text.Clean(ref.Name), "result", result)
-	}
-	s.report.mu.Lock()
-	defer s.report.mu.Unlock()
-	if result != NotAttempted {
-		s.report.results[subject] = result
-	}
-	return len(s.report.results)
-}
-
-func (s *sweeper) logDeletion(subject *policy.Subject) {
-	item := Item{Decision: subject.Decision()}
-	s.Log.LogAttrs(s.finishing, slog.LevelInfo, "deleted", item.LogAttrs(s.report.Now)...)
+	return Errored
 }

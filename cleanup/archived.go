@@ -58,7 +58,7 @@ type (
 func ReadArchive(ctx context.Context, from ArchiveOptions, query ArchiveQuery) (*ArchiveContents, error) {
 	contents := &ArchiveContents{}
 	return contents, from.withStore(ctx, func(files store.Store) error {
-		found, err := archive.List(ctx, files, query.Name)
+		found, err := archive.Find(ctx, files, archive.Query{Name: query.Name, Namespaces: query.Namespaces, Since: query.Since})
 		if err != nil {
 			return err
 		}
@@ -68,7 +68,7 @@ func ReadArchive(ctx context.Context, from ArchiveOptions, query ArchiveQuery) (
 			case err != nil:
 				contents.Damaged = append(contents.Damaged, err)
 			case selected:
-				item := Item{Decision: saved.Decision, ArchivedAt: saved.ArchivedAt}
+				item := Item{Decision: saved.Decision, ArchivedAt: saved.ArchivedAt, DeletedUnfinished: saved.DeletedUnfinished}
 				contents.Entries = append(contents.Entries, &ArchiveEntry{Item: item, Pods: saved.Pods, saved: saved, from: &from})
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -33,55 +34,45 @@ func (p *pass) deleteRequest(ref policy.Ref) kube.Request {
 	}
 }
 
-// confirmOrphan asks for the pod's Job by name, which no selector can hide it from.
-func (p *pass) confirmOrphan(ctx context.Context, subject *policy.Subject) error {
+// errAnswerLost marks a delete that may have taken effect.
+var errAnswerLost = errors.New("the delete was sent and its answer was lost, so it may or may not be gone")
+
+// delete sends a delete that has been admitted, and then deletes the Job's pods.
+func (a *applier) delete(subject *policy.Subject) error {
 	ref := subject.Ref()
-	if ref.Kind != policy.KindPod {
-		return nil
-	}
-	job, err := kube.Get(ctx, p.calls, p.client.BatchV1().Jobs(ref.Namespace).Get, subject.JobName())
-	switch {
+	switch err := a.calls.Send(a.finishing, a.deleteRequest(ref)); {
+	case errors.Is(err, kube.ErrUnanswered):
+		return fmt.Errorf("%w: %w", errAnswerLost, err)
 	case apierrors.IsNotFound(err):
-		return nil
+		return errGone // and somebody may have orphaned its pods on purpose
+	case apierrors.IsConflict(err):
+		return errChanged
 	case err != nil:
-		return kube.Explain("get", "jobs", ref.Namespace, err)
-	case subject.CameFrom(job):
-		return errChanged
+		return kube.Explain("delete", resourceOf(ref), ref.Namespace, err)
 	}
+	item := Item{Decision: subject.Decision()}
+	a.Log.LogAttrs(a.finishing, slog.LevelInfo, "deleted", item.LogAttrs(a.report.Now)...)
+	a.events.jobDeleted(a.finishing, item.Decision, subject.Owner())
+	a.deletePods(subject)
 	return nil
 }
 
-// recheckPods reads again the pods of a Job that still has live ones. A
-// container can start without the Job, and so its preconditions, changing.
-func (p *pass) recheckPods(ctx context.Context, subject *policy.Subject) error {
-	recheck, namespace := subject.Recheck(), subject.Ref().Namespace
-	if recheck == nil {
-		return nil
-	}
-	if err := kube.EachPod(ctx, p.calls, p.client, namespace, recheck.Selector, recheck.AddPod); err != nil {
-		return kube.Explain("list", "pods", namespace, err)
-	}
-	if !recheck.Doomed() {
-		return errChanged
-	}
-	return nil
-}
-
-// deletePods spares the cluster's garbage collector, which is slow and shared. It takes any pod that we leave.
-func (s *sweeper) deletePods(job *policy.Subject) {
+// deletePods deletes a Job's ended pods, because the garbage collector is slow and the
+// whole cluster shares it. The collector still deletes any pod that is left here.
+func (a *applier) deletePods(job *policy.Subject) {
 	for _, pod := range job.PodsToDelete() {
-		if s.collector.takesPodsOf(pod.Namespace) {
+		if a.collector.takesPodsOf(pod.Namespace) {
 			return
 		}
-		switch err := s.calls.Do(s.finishing, s.deleteRequest(pod)); {
+		switch err := a.calls.Do(a.finishing, a.deleteRequest(pod)); {
 		case err == nil || apierrors.IsNotFound(err) || apierrors.IsConflict(err):
-			s.collector.note(pod.Namespace, true)
+			a.collector.note(pod.Namespace, true)
 		case kube.LacksPermission(err):
-			s.collector.note(pod.Namespace, false)
-		case s.finishing.Err() != nil || errors.Is(err, kube.ErrDown):
+			a.collector.note(pod.Namespace, false)
+		case a.finishing.Err() != nil || errors.Is(err, kube.ErrDown):
 			return
 		default:
-			s.report.problem(pod.Namespace, job.Ref().Name, fmt.Errorf("deleted, but its pod %s and any others are left to the garbage collector: %w",
+			a.report.problem(pod.Namespace, job.Ref().Name, fmt.Errorf("deleted, but its pod %s and any others are left to the garbage collector: %w",
 				pod.Name, kube.Explain("delete", "pods", pod.Namespace, err)))
 			return
 		}

@@ -1,5 +1,6 @@
-// Package cleanup runs a pass: it reads a cluster or a dump, has package
-// policy decide about every Job, and in a real run archives and deletes.
+// Package cleanup acts on a cluster. A pass (Run) reads it, has package policy
+// decide about every Job, and in a real run archives and deletes. A Recorder
+// saves Jobs as they end. The rest answers questions from a cluster, a dump or an archive.
 package cleanup
 
 import (
@@ -30,7 +31,7 @@ func NewClient(config *rest.Config) (Client, error) {
 	return client, nil
 }
 
-// pass is what the reading and the sweep of one Run share.
+// pass is what reading and applying share in one Run.
 type pass struct {
 	Options
 	client Client
@@ -51,16 +52,26 @@ func Run(ctx context.Context, client Client, options Options) (*Report, error) {
 	}
 	ctx, cancel := options.withTimeout(ctx)
 	defer cancel()
-	p := &pass{Options: options, client: client, calls: kube.NewCaller(options.qps(), options.RequestTimeout), report: report}
+	p := &pass{Options: options, client: kube.Checked(client), calls: kube.NewCaller(options.qps(), options.RequestTimeout), report: report}
+	planned, err := p.read(ctx)
+	report.describe(planned)
+	if p.Archive.Location != "" && !p.Watched {
+		report.Warnings = append(report.Warnings, planned.inventory.UnsavedWarnings(p.Archive.When == ArchiveFinished, p.Interval)...)
+	}
+	if err == nil && p.Delete {
+		err = p.apply(ctx, planned)
+	}
+	return report.close(ctx, err)
+}
 
+func (p *pass) cluster() cluster { return cluster{p.client, func() *kube.Caller { return p.calls }} }
+
+// read makes a plan of whatever it could read, also when it returns an error.
+func (p *pass) read(ctx context.Context) (plan, error) {
 	inventory := p.newInventory()
 	err := newReader(p, inventory).read(ctx)
 	p.checkClock()
-	report.describe(newPlan(inventory, report.Now))
-	if err == nil && p.Delete {
-		err = p.sweep(ctx)
-	}
-	return report.close(ctx, err)
+	return newPlan(inventory, p.report.Now), err
 }
 
 // checkClock takes the earlier of our clock and the API server's, so that a fast clock deletes nothing early.

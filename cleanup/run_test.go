@@ -107,7 +107,7 @@ func TestItDeletesOldestFirstAndOnlyWhatWasJudged(t *testing.T) {
 	for _, action := range c.Actions() {
 		if d, ok := action.(clienttesting.DeleteAction); ok {
 			o := d.GetDeleteOptions()
-			expect.Same(t, "options", fmt.Sprintln(*o.PropagationPolicy, *o.Preconditions.UID, *o.Preconditions.ResourceVersion), "Background uid-"+d.GetName()+" 1\n")
+			expect.Same(t, "options", fmt.Sprintln(*o.PropagationPolicy, *o.Preconditions.UID, *o.Preconditions.ResourceVersion), "Background uid-"+d.GetName()+" "+f.Version(d.GetName())+"\n")
 		}
 	}
 }
@@ -190,7 +190,7 @@ func TestAJobThatChangedIsNotArchivedOrDeleted(t *testing.T) {
 	c := newCluster(t)
 	job := c.succeeded("old", 9)
 	report := c.sweep(cleanup.Options{Archive: cleanup.ArchiveOptions{Location: t.TempDir()}, Confirm: func(ctx context.Context, _ *cleanup.Report) bool {
-		job.ResourceVersion = "2"
+		job.ResourceVersion += "0"
 		expect.Must(c.BatchV1().Jobs("ns").Update(ctx, job, metav1.UpdateOptions{}))
 		return true
 	}})

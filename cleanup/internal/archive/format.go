@@ -1,4 +1,4 @@
-// Package archive saves a Job's record and logs before it is deleted, and reads them back.
+// Package archive saves Jobs, their pods and their logs, and reads them back.
 //
 // The layout is stored user data, described in docs/archive.md. Every later
 // release must open it; testdata/archive-v1 holds a sample.
@@ -9,6 +9,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"path"
@@ -27,6 +28,12 @@ const (
 	jobFile    = "job.json"
 	podsFolder = "pods"
 	podFile    = "pod.json"
+	// endedFile is the layout, for time.Format, of the name of an empty file that says when
+	// the Job ended. A listing shows it, so old entries can be passed over without being opened.
+	endedFile = "ended-20060102T150405Z"
+
+	// entryDepth is how many folders lead to an entry: namespace, name and UID.
+	entryDepth = 3
 )
 
 // stamp starts each file whose format is ours.
@@ -62,15 +69,19 @@ type Entry struct {
 	Sidecars          []string  `json:"sidecars,omitempty"`
 	DecidingPod       string    `json:"decidingPod,omitempty"`
 	DecidingContainer string    `json:"decidingContainer,omitempty"`
-	Pods              []Pod     `json:"pods"`
+	// DeletedUnfinished is set if the Job was deleted before it was seen to finish.
+	DeletedUnfinished bool  `json:"deletedUnfinished,omitempty"`
+	Pods              []Pod `json:"pods"`
 }
 
 // Pod is a saved pod. Its File, like a Log's, is relative to the entry's folder.
 type Pod struct {
-	Name    string `json:"name"`
-	File    string `json:"file,omitempty"`
-	Missing string `json:"missing,omitempty"`
-	Logs    []Log  `json:"logs,omitempty"`
+	Name string `json:"name"`
+	File string `json:"file,omitempty"`
+	// ResourceVersion is that of the pod in the File.
+	ResourceVersion string `json:"resourceVersion,omitempty"`
+	Missing         string `json:"missing,omitempty"`
+	Logs            []Log  `json:"logs,omitempty"`
 }
 
 // Log is the log of one run of one container. It has a File, or says why it is Missing.
@@ -91,24 +102,15 @@ type Log struct {
 	Missing       string `json:"missing,omitempty"`
 	// Pending is set while the rest of the log may yet be saved.
 	Pending bool `json:"pending,omitempty"`
+	// OtherFiles are other copies of the same run, which may hold lines that the File lacks.
+	OtherFiles []string `json:"otherFiles,omitempty"`
 }
-
-// sizeComment goes into a log's gzip header, so that its sizes outlive a crash before entry.json.
-const sizeComment = "jobsweep: bytes=%d cutBytes=%d"
 
 func entryFolder(ref policy.Ref) string {
 	return path.Join(segment(ref.Namespace), segment(ref.Name), segment(string(ref.UID)))
 }
 
 func podFolder(pod string) string { return path.Join(podsFolder, segment(pod)) }
-
-func logFile(pod, container string, previous bool) string {
-	suffix := ".log.gz"
-	if previous {
-		suffix = ".previous.log.gz"
-	}
-	return path.Join(podFolder(pod), segment(container)+suffix)
-}
 
 var plainName = regexp.MustCompile(`^[a-z0-9][-.a-z0-9]*$`)
 
@@ -128,6 +130,9 @@ func putJSON[T any](ctx context.Context, s store.Store, key string, value T) err
 	return s.Put(ctx, key, bytes.NewReader(append(data, '\n')))
 }
 
+// errMalformed marks a file that was read to its end, and is not the JSON that it should be.
+var errMalformed = errors.New("malformed")
+
 func getJSON[T any](ctx context.Context, s store.Store, key string) (*T, error) {
 	const largest = 256 << 20
 	file, err := s.Get(ctx, key)
@@ -135,9 +140,13 @@ func getJSON[T any](ctx context.Context, s store.Store, key string) (*T, error) 
 		return nil, err
 	}
 	defer file.Close()
-	value := new(T)
-	if err := json.NewDecoder(io.LimitReader(file, largest)).Decode(value); err != nil {
+	data, err := io.ReadAll(io.LimitReader(file, largest))
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", key, err)
+	}
+	value := new(T)
+	if err := json.NewDecoder(bytes.NewReader(data)).Decode(value); err != nil {
+		return nil, fmt.Errorf("%s is %w: %w", key, errMalformed, err)
 	}
 	return value, nil
 }

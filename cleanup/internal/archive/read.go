@@ -1,19 +1,12 @@
 package archive
 
 import (
-	"compress/gzip"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"maps"
-	"os"
 	"path"
-	"slices"
-	"strings"
 
-	"golang.org/x/sync/errgroup"
+	"github.com/klauspost/compress/gzip"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -25,26 +18,6 @@ import (
 	"github.com/jobsweep/jobsweep/policy/verdict"
 )
 
-// entryDepth is how many folders lead to an entry: namespace, name and UID.
-const entryDepth = 3
-
-// Is reports whether a location is an archive or a folder within one, and not a dump.
-func Is(location string) bool {
-	if store.IsS3(location) {
-		return true
-	}
-	folder := os.DirFS(location)
-	if _, err := fs.Stat(folder, markerFile); err == nil {
-		return true
-	}
-	for depth := range entryDepth + 1 {
-		if found, _ := fs.Glob(folder, strings.Repeat("*/", depth)+entryFile); len(found) > 0 {
-			return true
-		}
-	}
-	return false
-}
-
 // Saved is a whole entry in an archive.
 type Saved struct {
 	Entry
@@ -52,98 +25,85 @@ type Saved struct {
 	Folder string
 }
 
-// Contents are what an archive holds.
-type Contents struct {
-	Entries []*Saved
-	// Incomplete are folders with no entry.json. Their Jobs were not deleted.
-	Incomplete []string
-	// Damaged has an error for each entry that cannot be read.
-	Damaged []error
-}
-
-// List reads the entries of an archive, or only those with one name if that is not "".
-func List(ctx context.Context, s store.Store, name string) (*Contents, error) {
-	whole, isArchive := map[string]bool{}, false
-	err := s.Walk(ctx, "", 0, func(found store.File) {
-		key := found.Key
-		folder, file := folderOf(key)
-		isArchive = isArchive || key == markerFile || file != ""
-		if parts := strings.Split(folder, "/"); file != "" && (name == "" || len(parts) < 2 || parts[len(parts)-2] == segment(name)) {
-			whole[folder] = whole[folder] || file == entryFile
-		}
-	})
-	if err != nil {
-		return nil, err
-	}
-	if !isArchive {
-		return nil, errors.New("no archive is there")
-	}
-	return readEntries(ctx, s, whole, name)
-}
-
-// folderOf returns the entry's folder for a file that marks one, or else no file.
-func folderOf(key string) (folder, file string) {
-	switch folder, file = path.Dir(key), path.Base(key); {
-	case file == entryFile || file == jobFile:
-		return folder, file
-	case file == podFile && path.Base(path.Dir(folder)) == podsFolder:
-		return path.Dir(path.Dir(folder)), file
-	}
-	return "", ""
-}
-
-func readEntries(ctx context.Context, s store.Store, whole map[string]bool, name string) (*Contents, error) {
-	folders := slices.Sorted(maps.Keys(whole))
-	entries, failures := make([]*Saved, len(folders)), make([]error, len(folders))
-	var readers errgroup.Group
-	readers.SetLimit(16)
-	for i, folder := range folders {
-		if whole[folder] {
-			readers.Go(func() error {
-				entries[i], failures[i] = readEntry(ctx, s, folder)
-				return ctx.Err()
-			})
-		}
-	}
-	if err := readers.Wait(); err != nil {
-		return nil, err
-	}
-	contents := &Contents{}
-	for i, folder := range folders {
-		switch {
-		case !whole[folder]:
-			contents.Incomplete = append(contents.Incomplete, folder)
-		case failures[i] != nil:
-			contents.Damaged = append(contents.Damaged, failures[i])
-		case name == "" || entries[i].Decision.Name == name:
-			contents.Entries = append(contents.Entries, entries[i])
-		}
-	}
-	return contents, nil
-}
-
-func readEntry(ctx context.Context, s store.Store, folder string) (*Saved, error) {
+func readSaved(ctx context.Context, files store.Store, folder string) (*Saved, error) {
 	key := path.Join(folder, entryFile)
-	entry, err := getJSON[Entry](ctx, s, key)
+	entry, err := getJSON[Entry](ctx, files, key)
 	if err != nil {
 		return nil, err
 	}
 	if err := entry.check(entryStamp); err != nil {
 		return nil, fmt.Errorf("%s: %w", key, err)
 	}
-	d := &entry.Decision
-	d.Since, d.Pod, d.Container = entry.AgeFrom, entry.DecidingPod, entry.DecidingContainer
-	// The files are plain, so anybody may have edited them.
-	for _, field := range []*string{
-		(*string)(&d.Kind), &d.Namespace, &d.Name, (*string)(&d.UID), (*string)(&d.State), (*string)(&d.Reported),
+	s := &Saved{Entry: *entry, Folder: folder}
+	d := &s.Decision
+	if d.Kind == policy.KindJob && d.StartedAt.IsZero() && d.Container == "" {
+		s.fillNewerFields(ctx, files)
+	}
+	d.Since, d.Pod, d.Container = s.AgeFrom, s.DecidingPod, s.DecidingContainer
+	s.cleanText()
+	return s, nil
+}
+
+// fillNewerFields reads from the saved objects what the first entries of format 1 do not list.
+// Without them the entry is still of use, and asking for its timeline reports the damage.
+func (s *Saved) fillNewerFields(ctx context.Context, files store.Store) {
+	inventory := policy.NewInventory(policy.Policy{Overrides: policy.Settings{Sidecars: s.Sidecars}}, nil)
+	job, err := s.Job(ctx, files)
+	if err != nil || s.eachPod(ctx, files, inventory.AddPod) != nil {
+		return
+	}
+	inventory.AddJob(job)
+	now := inventory.Decide(s.ArchivedAt)[0].Decision()
+	s.Decision.Owner, s.Decision.StartedAt = now.Owner, now.StartedAt
+	if now.Pod == s.DecidingPod && now.Container == s.DecidingContainer {
+		s.Decision.ExitCode = now.ExitCode
+	}
+}
+
+// cleanText is needed because the files are plain, so anybody may have edited them.
+func (s *Saved) cleanText() {
+	d := &s.Decision
+	clean(
+		(*string)(&d.Kind), &d.Namespace, &d.Name, (*string)(&d.UID), (*string)(&d.State), (*string)(&d.Reported), &d.Owner, &d.Pod, &d.Container,
 		(*string)(&d.Action), (*string)(&d.Reason), &d.Message, &d.Rule, &d.Setting, (*string)(&d.Source),
-	} {
+	)
+	d.RemovedBy = nil // it was a forecast
+	for i := range d.Findings {
+		clean((*string)(&d.Findings[i].Code), &d.Findings[i].Message)
+	}
+	for i := range s.Pods {
+		pod := &s.Pods[i]
+		clean(&pod.Name, &pod.Missing)
+		for j := range pod.Logs {
+			log := &pod.Logs[j]
+			clean(&log.Container, &log.Missing, &log.MayLackStart, &log.MayLackMiddle, &log.MayLackEnd)
+		}
+	}
+}
+
+func clean(fields ...*string) {
+	for _, field := range fields {
 		*field = text.Clean(*field)
 	}
-	for i, f := range d.Findings {
-		d.Findings[i] = verdict.Finding{Code: verdict.Code(text.Clean(string(f.Code))), Message: text.Clean(f.Message)}
+}
+
+// Job reads the saved Job.
+func (s *Saved) Job(ctx context.Context, files store.Store) (*batchv1.Job, error) {
+	return getJSON[batchv1.Job](ctx, files, path.Join(s.Folder, jobFile))
+}
+
+func (s *Saved) eachPod(ctx context.Context, files store.Store, take func(*corev1.Pod)) error {
+	for _, pod := range s.Pods {
+		if pod.File == "" {
+			continue
+		}
+		object, err := getJSON[corev1.Pod](ctx, files, path.Join(s.Folder, pod.File))
+		if err != nil {
+			return err
+		}
+		take(object)
 	}
-	return &Saved{Entry: *entry, Folder: folder}, nil
+	return nil
 }
 
 // Timeline tells the entry's story from its saved objects.
@@ -157,35 +117,18 @@ func (s *Saved) Timeline(ctx context.Context, files store.Store) ([]verdict.Even
 		job = verdict.ReadJob(object)
 	}
 	var pods []*verdict.Pod
-	for _, pod := range s.Pods {
-		if pod.File == "" {
-			continue
-		}
-		object, err := getJSON[corev1.Pod](ctx, files, path.Join(s.Folder, pod.File))
-		if err != nil {
-			return nil, err
-		}
-		pods = append(pods, verdict.ReadPod(object))
+	if err := s.eachPod(ctx, files, func(pod *corev1.Pod) { pods = append(pods, verdict.ReadPod(pod)) }); err != nil {
+		return nil, err
 	}
 	return verdict.Timeline(job, pods, verdict.Options{Now: s.ArchivedAt, Sidecars: s.Sidecars}), nil
 }
 
 // CopyLog writes a saved log, uncompressed.
 func (s *Saved) CopyLog(ctx context.Context, files store.Store, to io.Writer, log Log) error {
-	key := path.Join(s.Folder, log.File)
-	file, err := files.Get(ctx, key)
-	if err != nil {
+	return readLog(ctx, files, path.Join(s.Folder, log.File), func(content *gzip.Reader) error {
+		_, err := io.Copy(to, content)
 		return err
-	}
-	defer file.Close()
-	unzipped, err := gzip.NewReader(file)
-	if err == nil {
-		_, err = io.Copy(to, unzipped)
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", key, err)
-	}
-	return nil
+	})
 }
 
 // Labels are those of the saved Job, or orphan pod.
@@ -199,9 +142,4 @@ func (s *Saved) Labels(ctx context.Context, files store.Store) (labels.Set, erro
 		return nil, err
 	}
 	return object.Labels, nil
-}
-
-// Job reads the saved Job.
-func (s *Saved) Job(ctx context.Context, files store.Store) (*batchv1.Job, error) {
-	return getJSON[batchv1.Job](ctx, files, path.Join(s.Folder, jobFile))
 }

@@ -6,8 +6,8 @@ import (
 	"os"
 )
 
-// spoolMemory is how much a spool holds before it moves to a scratch file.
-const spoolMemory = 256 << 10
+// spoolMemory is how much a spool holds before it moves to a scratch file. A watch holds many.
+const spoolMemory = 16 << 10
 
 // spool keeps the last limit bytes written to it, in constant memory. A log's
 // length is not known until it ends, so its end cannot be had any other way.

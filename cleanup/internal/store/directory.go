@@ -133,4 +133,12 @@ func (d directory) Folders(_ context.Context, folder string) (names []string, er
 	return names, err
 }
 
+func (d directory) Remove(key string) error {
+	if err := d.root.RemoveAll(key); err != nil {
+		return err
+	}
+	_ = d.root.Remove(path.Dir(key)) // this fails unless it is empty
+	return nil
+}
+
 func (d directory) Close() error { return d.root.Close() }

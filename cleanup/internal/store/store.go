@@ -26,6 +26,13 @@ type Store interface {
 	io.Closer
 }
 
+// Remover is a Store that files can be removed from. Only a directory is one.
+type Remover interface {
+	Store
+	// Remove removes a file, or a folder and all within it, and then the folder above if that is empty.
+	Remove(key string) error
+}
+
 // File is what a listing tells of a file.
 type File struct {
 	Key      string

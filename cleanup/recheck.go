@@ -1,0 +1,114 @@
+package cleanup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/jobsweep/jobsweep/cleanup/internal/kube"
+	"github.com/jobsweep/jobsweep/policy"
+)
+
+// staleAfter is how long a plan may wait at the prompt before the cluster is read again.
+const staleAfter = time.Minute
+
+// recheck is the last step before a delete. The delete's preconditions catch a change
+// to the object itself; this catches those around it. fetched has the pods that the archive read, or is nil.
+func (a *applier) recheck(ctx context.Context, subject *policy.Subject, fetched *policy.Recheck) error {
+	switch {
+	case !a.rejudged.allows(subject):
+		return a.whyNoLongerDue(ctx, subject.Ref())
+	case fetched != nil && !fetched.ShouldDelete():
+		return errChanged
+	case subject.Ref().Kind == policy.KindPod:
+		return a.confirmOrphan(ctx, subject)
+	}
+	return a.recheckLivePods(ctx, subject)
+}
+
+// confirmOrphan asks for the pod's Job by name, which no selector can hide it from.
+func (a *applier) confirmOrphan(ctx context.Context, subject *policy.Subject) error {
+	namespace := subject.Ref().Namespace
+	job, err := kube.Get(ctx, a.calls, a.client.BatchV1().Jobs(namespace).Get, subject.JobName())
+	switch {
+	case apierrors.IsNotFound(err):
+		return nil
+	case err != nil:
+		return kube.Explain("get", "jobs", namespace, err)
+	case subject.CameFrom(job):
+		return errChanged
+	}
+	return nil
+}
+
+// recheckLivePods lists again the pods of a Job in which a container could start without the Job changing.
+func (a *applier) recheckLivePods(ctx context.Context, subject *policy.Subject) error {
+	recheck, namespace := subject.Recheck(), subject.Ref().Namespace
+	if recheck == nil {
+		return nil
+	}
+	if err := kube.EachPod(ctx, a.calls, a.client, namespace, recheck.Selector, recheck.AddPod); err != nil {
+		return kube.Explain("list", "pods", namespace, err)
+	}
+	if !recheck.ShouldDelete() {
+		return errChanged
+	}
+	return nil
+}
+
+// rejudged is the outcome of reading the cluster again. It can only take deletions out of a confirmed plan.
+type rejudged struct {
+	stillDue sets.Set[policy.Ref]
+	// failure is the first error of the second reading, if it had any.
+	failure error
+}
+
+func (r *rejudged) allows(subject *policy.Subject) bool {
+	return r == nil || r.stillDue.Has(subject.Ref())
+}
+
+// confirm asks before anything is deleted, and judges again if the answer was slow to come.
+func (a *applier) confirm(ctx context.Context, deletions []*policy.Subject) (approved bool, err error) {
+	if len(deletions) == 0 || a.Confirm == nil {
+		return true, nil
+	}
+	asked := time.Now().Round(0) // by the wall clock, which also counts the time that a laptop slept
+	approved = a.Confirm(ctx, a.report)
+	if approved && time.Since(asked) > staleAfter {
+		a.rejudged = a.rejudge(ctx)
+	}
+	if ctx.Err() != nil {
+		return false, errStopped
+	}
+	return approved, nil
+}
+
+func (p *pass) rejudge(ctx context.Context) *rejudged {
+	again := &pass{Options: p.Options, client: p.client, calls: kube.NewCaller(p.qps(), p.RequestTimeout)}
+	again.Policy.MaxDeletions = nil // the confirmed plan is within the limit, and must not lose its places to Jobs that fell due since
+	again.report = newReport(&again.Options, time.Now())
+	fresh, err := again.read(ctx)
+	r := &rejudged{stillDue: sets.New[policy.Ref](), failure: err}
+	if len(again.report.Errors) > 0 {
+		r.failure = errors.New(again.report.Errors[0].Message)
+	}
+	for _, subject := range fresh.deletions() {
+		r.stillDue.Insert(subject.Ref())
+	}
+	return r
+}
+
+func (a *applier) whyNoLongerDue(ctx context.Context, ref policy.Ref) error {
+	if failure := a.rejudged.failure; failure != nil {
+		return fmt.Errorf("kept, because it could not be judged again after the wait at the prompt: %w", failure)
+	}
+	err := a.cluster().checkExists(ctx, ref)
+	if errors.Is(err, errGone) && !errors.Is(err, errReplaced) {
+		return errGone
+	}
+	return errChanged
+}
