@@ -119,6 +119,15 @@ func (l listing) podNames() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(l.pods)), func(name string) bool { return l.pods[name][podFile].Key == "" })
 }
 
+// SavedJob returns the Job as it was saved before the Draft was opened, or nil.
+func (d *Draft) SavedJob(ctx context.Context) (*batchv1.Job, error) {
+	if d.listing.job.Key == "" {
+		return nil, nil
+	}
+	job, err := getJSON[batchv1.Job](ctx, d.store, d.listing.job.Key)
+	return job, stored(err)
+}
+
 // SavedPod returns a pod that was saved before the Draft was opened, or nil. It is whole if it has ended and all its logs are saved.
 func (d *Draft) SavedPod(ctx context.Context, name string) (pod *corev1.Pod, whole bool, err error) {
 	files := d.listing.pods[segment(name)]

@@ -115,6 +115,9 @@ const statusPrecision = 2 * time.Second
 // knownTime is false for the zero time, and for the epoch that a runtime writes when it does not know.
 func knownTime(t time.Time) bool { return t.Year() > 1970 }
 
+// StartedWithin reports whether the run began less than so long ago.
+func (r Run) StartedWithin(d time.Duration) bool { return time.Since(r.started) < d }
+
 // wellAfterStart reports whether a first line of this time leaves room for earlier ones.
 func (r Run) wellAfterStart(line time.Time) bool {
 	return knownTime(r.started) && line.Sub(r.started) > statusPrecision

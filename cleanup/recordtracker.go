@@ -1,0 +1,355 @@
+package cleanup
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/jobsweep/jobsweep/cleanup/internal/archive"
+	"github.com/jobsweep/jobsweep/internal/text"
+	"github.com/jobsweep/jobsweep/policy"
+)
+
+const (
+	// maxHeldObjects bounds the ended Jobs and pods that are held whole while they wait for the archive.
+	// Any more are read again when their turn comes, and are lost if they are gone by then.
+	maxHeldObjects = 4000
+	// riskyTTL is the ttlSecondsAfterFinished below which a log is followed.
+	riskyTTL = 600
+)
+
+// tracker is what the watches have seen. It holds whole objects only while they
+// run or wait to be saved. Of any other it keeps the name and a few flags.
+type tracker struct {
+	recorder *Recorder
+
+	mu   sync.Mutex
+	jobs map[types.UID]*trackedJob
+	pods map[types.UID]*trackedPod
+	// keepsHistory says of each CronJob whether neither of its history limits is 0.
+	keepsHistory map[types.UID]bool
+	// unsaved has the time of each Job's oldest news that no entry shows yet.
+	unsaved map[*trackedJob]time.Time
+	held    int
+}
+
+type trackedJob struct {
+	namespace text.Symbol
+	name      string
+	uid       types.UID
+	object    *batchv1.Job
+	pods      []*trackedPod
+	// list is the one it was last seen in or after. It is nil while only the Job's pods have been seen.
+	list *listID
+	// endedAt is when it was seen to have finished or been deleted, in Unix nanoseconds. It is 0 if that was before the watch.
+	endedAt int64
+	// news counts the changes that call for a new entry. A worker notes the count that it has saved.
+	news, savedNews int32
+	failures        int32
+	logsLost        int32
+
+	finished, deleted, atRisk, held bool
+	// ignored is set if the selector leaves it out.
+	ignored bool
+	// unchecked is set on one that had finished before the watch began, until the archive has been looked at.
+	unchecked bool
+	// recent is set on one of those that had finished only lately.
+	recent bool
+	// announced is set once its end has been logged and counted.
+	announced bool
+	// busy is set while a worker has it.
+	busy bool
+}
+
+type trackedPod struct {
+	name   string
+	uid    types.UID
+	job    *trackedJob
+	object *corev1.Pod
+	list   *listID
+	// followed is nil unless one of its logs has been followed.
+	followed *followedRuns
+	progress podProgress
+	// news and savedNews are as for a Job.
+	news, savedNews int32
+	gone, held      bool
+}
+
+// podProgress changes whenever there is more of a pod to save.
+type podProgress struct {
+	exits int32
+	// ended is set once nothing runs or will. leaving is set if, before that, it was asked to go.
+	ended, leaving bool
+}
+
+func newTracker(r *Recorder) *tracker {
+	return &tracker{
+		recorder: r, jobs: map[types.UID]*trackedJob{}, pods: map[types.UID]*trackedPod{},
+		keepsHistory: map[types.UID]bool{}, unsaved: map[*trackedJob]time.Time{},
+	}
+}
+
+func (j *trackedJob) ref() policy.Ref {
+	return policy.Ref{Kind: policy.KindJob, Namespace: j.namespace.String(), Name: j.name, UID: j.uid}
+}
+
+func (j *trackedJob) ended() bool { return j.finished || j.deleted }
+
+func (p *trackedPod) ref() policy.Ref {
+	return policy.Ref{Kind: policy.KindPod, Namespace: p.job.namespace.String(), Name: p.name, UID: p.uid}
+}
+
+func (t *tracker) job(namespace, name string, uid types.UID) *trackedJob {
+	if t.jobs[uid] == nil {
+		t.jobs[uid] = &trackedJob{namespace: text.Intern(namespace), name: name, uid: uid}
+	}
+	return t.jobs[uid]
+}
+
+func (t *tracker) seeCronJob(cron *batchv1.CronJob, _ sighting, deleted bool) {
+	isZero := func(limit *int32) bool { return limit != nil && *limit == 0 }
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.keepsHistory[cron.UID] = !isZero(cron.Spec.SuccessfulJobsHistoryLimit) && !isZero(cron.Spec.FailedJobsHistoryLimit); deleted {
+		delete(t.keepsHistory, cron.UID)
+	}
+}
+
+func (t *tracker) seeJob(object *batchv1.Job, how sighting, deleted bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	j := t.job(object.Namespace, object.Name, object.UID)
+	wasFinished, wasIgnored, isNew := j.finished, j.ignored, j.list == nil
+	finishedAt, finished := terminalCondition(object)
+	j.list, j.finished, j.atRisk = how.list, finished, t.logsAtRisk(object)
+	j.ignored = !t.recorder.options.Selector.Matches(labels.Set(object.Labels))
+	switch {
+	case j.ignored:
+		delete(t.unsaved, j)
+	case j.finished && how.first:
+		j.unchecked, j.recent = true, time.Since(finishedAt) < recentEnd
+		t.recorder.backlog.Add(j)
+	case j.finished && (!wasFinished || wasIgnored):
+		j.endedAt = time.Now().UnixNano()
+		t.noteNews(j)
+	case (isNew || wasIgnored) && slices.ContainsFunc(j.pods, (*trackedPod).hasNews):
+		t.noteNews(j)
+	}
+	if deleted {
+		t.noteJobGone(j)
+	}
+	t.holdJob(j, object)
+	if isNew {
+		for _, p := range j.pods {
+			t.followLogs(p, how)
+		}
+	}
+}
+
+func (t *tracker) noteJobGone(j *trackedJob) {
+	j.deleted = true
+	if !j.finished {
+		j.endedAt = time.Now().UnixNano()
+	}
+	if !j.finished || j.unchecked {
+		t.noteNews(j)
+	}
+	t.forgetIfDone(j)
+}
+
+func terminalCondition(job *batchv1.Job) (at time.Time, found bool) {
+	for _, c := range job.Status.Conditions {
+		if (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed) && c.Status == corev1.ConditionTrue {
+			return c.LastTransitionTime.Time, true
+		}
+	}
+	return at, false
+}
+
+// logsAtRisk reports whether Kubernetes may remove a Job's logs within moments of their end. An unknown CronJob may.
+func (t *tracker) logsAtRisk(job *batchv1.Job) bool {
+	spec := &job.Spec
+	return spec.ActiveDeadlineSeconds != nil || spec.Template.Spec.RestartPolicy == corev1.RestartPolicyOnFailure ||
+		spec.TTLSecondsAfterFinished != nil && *spec.TTLSecondsAfterFinished < riskyTTL ||
+		slices.ContainsFunc(job.OwnerReferences, func(o metav1.OwnerReference) bool { return o.Kind == "CronJob" && !t.keepsHistory[o.UID] })
+}
+
+func (t *tracker) seePod(object *corev1.Pod, how sighting, deleted bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	p := t.pods[object.UID] // also one that has been orphaned since
+	if p == nil {
+		i := slices.IndexFunc(object.OwnerReferences, func(o metav1.OwnerReference) bool { return o.Kind == "Job" })
+		if i < 0 {
+			return
+		}
+		owner := object.OwnerReferences[i]
+		p = &trackedPod{name: object.Name, uid: object.UID, job: t.job(object.Namespace, owner.Name, owner.UID)}
+		t.pods[p.uid], p.job.pods = p, append(p.job.pods, p)
+	}
+	p.list = how.list
+	switch progress := progressOf(object); {
+	case how.first && p.job.unchecked:
+		p.progress, p.news = progress, p.news+1
+	case progress != p.progress:
+		p.progress, p.news = progress, p.news+1
+		t.noteNews(p.job)
+	case p.job.announced && p.savedNews == 0: // its Job was saved before this pod was seen
+		p.news++
+		t.noteNews(p.job)
+	}
+	if deleted {
+		t.notePodGone(p)
+	}
+	t.holdPod(p, object)
+	p.followed.update(object, p.gone)
+	t.followLogs(p, how)
+}
+
+func (t *tracker) notePodGone(p *trackedPod) {
+	p.gone = true
+	if !p.progress.ended || p.hasNews() {
+		p.news++
+		t.noteNews(p.job)
+	}
+	t.forgetIfDone(p.job)
+}
+
+func progressOf(pod *corev1.Pod) podProgress {
+	progress := podProgress{ended: archive.PodEnded(pod)}
+	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses, pod.Status.EphemeralContainerStatuses) {
+		progress.exits += status.RestartCount
+		if status.State.Running != nil {
+			progress.ended = false
+		} else if status.State.Terminated != nil || status.LastTerminationState.Terminated != nil {
+			progress.exits++
+		}
+	}
+	progress.leaving = !progress.ended && pod.DeletionTimestamp != nil
+	return progress
+}
+
+func (p *trackedPod) hasNews() bool { return p.news != p.savedNews }
+
+// noteNews asks for a Job's entry to be brought up to date.
+func (t *tracker) noteNews(j *trackedJob) {
+	if j.ignored {
+		return
+	}
+	j.news++
+	if _, waiting := t.unsaved[j]; !waiting {
+		t.unsaved[j] = time.Now()
+	}
+	t.recorder.fresh.Add(j)
+}
+
+// holdJob keeps the last state of a Job that runs, or whose end is not saved yet.
+func (t *tracker) holdJob(j *trackedJob, object *batchv1.Job) {
+	_, waiting := t.unsaved[j]
+	if j.object = object; !t.mayHold(&j.held, !j.ignored && (waiting || !j.ended()), j.ended()) {
+		j.object = nil
+	}
+}
+
+// holdPod keeps the last state of a pod that runs, or that a worker will need. Without an archive, the verdict needs them all.
+func (t *tracker) holdPod(p *trackedPod, object *corev1.Pod) {
+	over := p.progress.ended || p.gone
+	_, waiting := t.unsaved[p.job]
+	needed := !over || p.hasNews() && waiting || t.recorder.saver == nil && !p.job.announced && !p.job.unchecked
+	if p.object = object; !t.mayHold(&p.held, needed && !p.job.ignored, over) {
+		p.object = nil
+	}
+}
+
+// mayHold counts the ended objects that are held. counted says whether this one is among them.
+func (t *tracker) mayHold(counted *bool, needed, ended bool) bool {
+	if *counted {
+		t.held--
+	}
+	if *counted = needed && ended && t.held < maxHeldObjects; *counted {
+		t.held++
+	}
+	return *counted || needed && !ended
+}
+
+// dropUnlisted takes for gone what a watch had seen, and its latest list lacks. The last state of those may be stale.
+func (t *tracker) dropUnlisted(list *listID) {
+	missing := func(seen *listID) bool { return seen != nil && seen != list && seen.watch == list.watch }
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, p := range t.pods {
+		if missing(p.list) && !p.gone {
+			t.notePodGone(p)
+			t.holdPod(p, p.object)
+			p.followed.update(nil, true)
+		}
+	}
+	for _, j := range t.jobs {
+		if missing(j.list) && !j.deleted {
+			t.noteJobGone(j)
+			t.holdJob(j, j.object)
+		}
+	}
+}
+
+// forgetIfDone drops a Job once it and its pods are gone and saved. One that was never seen goes with its pods.
+func (t *tracker) forgetIfDone(j *trackedJob) {
+	_, waiting := t.unsaved[j]
+	if waiting || j.busy || !j.deleted && j.list != nil ||
+		slices.ContainsFunc(j.pods, func(p *trackedPod) bool { return !p.gone || p.followed.active() > 0 }) {
+		return
+	}
+	t.mayHold(&j.held, false, true)
+	if t.jobs[j.uid] == j {
+		delete(t.jobs, j.uid)
+	}
+	for _, p := range j.pods {
+		t.mayHold(&p.held, false, true)
+		delete(t.pods, p.uid)
+	}
+	j.object, j.pods, j.ignored = nil, nil, true // a queue may still have it
+}
+
+func (t *tracker) exists(uid types.UID) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.jobs[uid] != nil && t.jobs[uid].list != nil && !t.jobs[uid].deleted
+}
+
+func (t *tracker) countFinished() (count int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, j := range t.jobs {
+		if j.finished && !j.ignored {
+			count++
+		}
+	}
+	return count
+}
+
+// unsavedJobs leaves out a Job of which only pods have been seen: that is no entry yet.
+func (t *tracker) unsavedJobs() (jobs []*trackedJob) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for j := range t.unsaved {
+		if j.list != nil {
+			jobs = append(jobs, j)
+		}
+	}
+	return jobs
+}
+
+func (t *tracker) waiting() (jobs int, longest time.Duration) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, since := range t.unsaved {
+		longest = max(longest, time.Since(since))
+	}
+	return len(t.unsaved), longest
+}
