@@ -21,7 +21,7 @@ type answer struct {
 }
 
 func TestCases(t *testing.T) {
-	for _, kind := range []string{"verdict", "rerun", "policy", "leftovers", "guards"} {
+	for _, kind := range []string{"verdict", "rerun", "policy", "leftovers", "guards", "retention"} {
 		folder := filepath.Join("testdata/cases", kind)
 		var answers map[string]answer
 		expect.NoError(t, yaml.UnmarshalStrict(expect.Must(os.ReadFile(filepath.Join(folder, "expected.yaml"))), &answers))

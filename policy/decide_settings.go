@@ -87,7 +87,7 @@ type sourced[T any] struct {
 	origin
 }
 
-// longer prefers the earlier of equal ages.
+// longer returns the longest of the ages. Of equal ones it returns the first, whose origin the report then names.
 func longer(a sourced[Age], others ...sourced[Age]) sourced[Age] {
 	for _, b := range others {
 		if b.value > a.value {

@@ -59,7 +59,7 @@ func (s *Subject) wait(age sourced[Age]) rawDecision {
 	return r
 }
 
-// guard covers the rows that keep a subject whatever its age.
+// guard finds a reason to keep the subject however old it is. held is false if there is none.
 func (s *Subject) guard() (r rawDecision, held bool) {
 	switch {
 	case s.deleting:
@@ -151,7 +151,7 @@ func (s *Subject) leastAge() sourced[Age] {
 
 func (s *Subject) ttlAge() Age { return Age(time.Duration(s.ttl) * time.Second) }
 
-// ageFor is the strongest age for an outcome.
+// ageFor is the age for an outcome from the strongest layer that sets one, annotations included.
 func (s *Subject) ageFor(outcome verdict.State) sourced[Age] {
 	if ages := s.annotatedAges(outcome); len(ages) > 0 {
 		return ages[0]

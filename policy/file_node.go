@@ -158,7 +158,7 @@ func assign[T any](target *T, parse func(string) (T, error)) func(node) error {
 	}
 }
 
-// into is assign for a setting that may be unset.
+// into reads one value into a pointer, which stays nil if the key is absent.
 func into[T any](target **T, parse func(string) (T, error)) func(node) error {
 	return func(n node) error {
 		*target = new(T)
@@ -176,7 +176,7 @@ func intoList[T any](target *[]T, parse func(string) (T, error)) func(node) erro
 	}
 }
 
-// intoFilter is intoList for a list that would match everything if it were empty.
+// intoFilter reads a list of a match. It refuses an empty one, which would match every Job.
 func intoFilter[T any](target *[]T, parse func(string) (T, error)) func(node) error {
 	return func(n node) error {
 		err := intoList(target, parse)(n)

@@ -72,7 +72,7 @@ func onlyDocument(data []byte) (found node, err error) {
 		case errors.Is(err, io.EOF):
 			return found, nil
 		case err != nil:
-			return node{}, fmt.Errorf("%w; check the indentation, and quote a value that starts with ! or *", err)
+			return node{}, fmt.Errorf("%w; indent with plain spaces, not tabs, and quote a value that starts with ! or *", err)
 		case len(document.Content) == 0 || document.Content[0].ShortTag() == nullTag:
 		case found.Node != nil:
 			return node{}, node{Node: document.Content[0]}.errorf("a second document: put all rules into one")

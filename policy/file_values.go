@@ -54,6 +54,10 @@ func readValue(fields []field, key, value node) error {
 			known = append(known, f.key)
 		case value.ShortTag() == nullTag:
 			return nil
+		case is(value.Value, "false") && (f.key == keepAtMost.key || f.key == resolvedAfter.key):
+			off := *value.Node
+			off.Value = "off" // Helm reads a bare off as false, so the chart takes false for off
+			return f.read(node{&off, value.path})
 		default:
 			return f.read(value)
 		}

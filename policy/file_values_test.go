@@ -24,13 +24,14 @@ func TestValuesBecomeAPolicyAndFlags(t *testing.T) {
 	p := expect.Must(policy.ParseValues("values.yaml", []byte(`
 kind: Deployment
 pendingAfter: 7d
+resolvedAfter: false
 maxDeletions: 0
 sidecars: [proxy]
 policy:
   defaults: {keepLast: 3}
   rules: [{name: ci, match: {exitCodes: [75]}}]`)))
 	expect.Same(t, "policy", p, policy.Policy{
-		Defaults: policy.Settings{KeepLast: new(3)}, Overrides: policy.Settings{PendingAfter: age(7 * day), Sidecars: []string{"proxy"}},
+		Defaults: policy.Settings{KeepLast: new(3)}, Overrides: policy.Settings{PendingAfter: age(7 * day), ResolvedAfter: new(policy.Off), Sidecars: []string{"proxy"}},
 		Rules: []policy.Rule{{Name: "ci", Match: policy.Match{ExitCodes: []int32{75}}}}, MaxDeletions: new(0),
 	})
 }

@@ -97,7 +97,7 @@ func (s *Subject) Doomed() bool { return s.ShouldDelete() }
 func (s *Subject) Pods() []Ref { return s.podRefs(func(podRecord) bool { return true }) }
 
 // PodsToDelete names the pods that may be deleted once the Job is: those that
-// have ended and have no other owner. A finalizer may hold the Job, and its pods with it.
+// have ended and have no other owner. A Job with a finalizer may outlast its delete, so none of its pods is named.
 func (s *Subject) PodsToDelete() []Ref {
 	if s.job == nil || s.finalizers {
 		return nil

@@ -208,3 +208,8 @@ func TestConcernsAreOrderedByHarm(t *testing.T) {
 		})
 	}
 }
+
+func TestTheFailureThatEndedAJobIsNotCalledInterrupted(t *testing.T) {
+	v := resolve(job{backoff}, pods{{failure, deletedAt(end.Add(time.Second))}}) // as a TTL of 0 leaves it
+	expect.Same(t, "finding", v.Findings[0].Message, "pod job-0: container main exited 1 (Error)")
+}

@@ -58,7 +58,7 @@ func (s *story) add(at stamp, message string) {
 	*s = append(*s, Event{Time: at.time(), Message: text.Clean(message)})
 }
 
-// timed adds an event that says nothing without its time.
+// timed adds an event only if its time is known.
 func (s *story) timed(at stamp, message string) {
 	if at != 0 {
 		s.add(at, message)

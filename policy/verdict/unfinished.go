@@ -44,7 +44,7 @@ func (q *inquiry) findPause() bool {
 	return true
 }
 
-// workMayRun errs towards yes: a live pod is harmless only where its record proves it.
+// workMayRun is true unless the record of every live pod proves that its work is over or cannot start.
 func (q *inquiry) workMayRun() bool {
 	if q.options.PodsUnread && q.job.active > 0 {
 		return true

@@ -132,7 +132,8 @@ func newInquiry(job *Job, pods []*Pod, options Options) *inquiry {
 	givenUp := job.givenUp()
 	for i, pod := range pods {
 		t := newTry(pod, work, options.Sidecars)
-		t.killed = givenUp != 0 && pod.deleting && t.finish >= givenUp
+		// Work that failed in the very second in which the Job was given up is the cause of that, not its victim.
+		t.killed = givenUp != 0 && pod.deleting && (t.finish > givenUp || t.finish == givenUp && !t.workFailed())
 		q.tries[i] = t
 	}
 	slices.SortFunc(q.tries, func(a, b try) int {
@@ -145,7 +146,7 @@ func newInquiry(job *Job, pods []*Pod, options Options) *inquiry {
 
 // weight puts the pods that were killed because other pods had failed before those pods, so that the last try is the one that decided.
 func (q *inquiry) weight(t *try) int {
-	if t.killed && t.finish > q.job.givenUp() && q.job.FailureReason() != batchv1.JobReasonDeadlineExceeded {
+	if t.killed && q.job.FailureReason() != batchv1.JobReasonDeadlineExceeded {
 		return 0
 	}
 	return 1
