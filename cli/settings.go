@@ -93,8 +93,6 @@ type settings struct {
 	Kubeconfig     option[string]        `split_words:"true"`
 	Context        option[string]        `split_words:"true"`
 	RequestTimeout option[time.Duration] `split_words:"true"`
-
-	valuesFiles []string // validate's --values, which has no variable
 }
 
 const envPrefix = "JOBSWEEP"

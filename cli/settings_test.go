@@ -57,7 +57,7 @@ func TestABadSettingIsRefusedBeforeAnyRequest(t *testing.T) {
 		"--summary-by owner -o name":                        "-o table or -o json",
 		"explian a":                                         "did you mean explain?",
 		"explain":                                           "the name of a Job",
-		"logs a":                                            "-f DIRECTORY",
+		"logs a -p --restart-count 0":                       "give one of them",
 		"validate examples/cluster.yaml":                    "examples/cluster.yaml:",
 	} {
 		t.Run(line, func(t *testing.T) {

@@ -2,10 +2,7 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"io"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -14,39 +11,39 @@ import (
 )
 
 func (a *app) validateCommand(flags flagGroups) *cobra.Command {
-	source := newGroup("In place of a policy file")
-	source.StringArrayVar(&a.valuesFiles, "values", nil, "check the policy and settings in this Helm values `FILE`; - is stdin")
+	own := newGroup("Input and output")
+	values := own.StringArray("values", nil, "in place of a policy file, check this Helm values `FILE`; - is stdin")
+	format := formatFlag(own, outputText)
 	command := &cobra.Command{
 		Use:   "validate FILE",
 		Short: "Check a policy file, and print it in words. Needs no cluster",
 		Example: fmt.Sprintf("  %[1]s validate policy.yaml\n  %[1]s validate - < policy.yaml\n  %[1]s validate --values values.yaml",
 			text.Command()),
-		RunE: a.action(a.validate),
+		RunE: a.action(func(ctx context.Context, args []string) error {
+			switch {
+			case len(args)+len(*values) != 1:
+				return usagef("give one file: a policy file, - for stdin, or --values and a Helm values file")
+			case len(args) == 1:
+				return a.validate(ctx, args[0], policy.Parse, format.value)
+			}
+			return a.validate(ctx, (*values)[0], policy.ParseValues, format.value)
+		}),
 	}
-	withFlags(command, source, flags.policy)
+	withFlags(command, own, flags.policy)
 	return command
 }
 
-// validationDocument is validate's JSON document.
+// validationDocument is validate's JSON.
 type validationDocument struct {
-	APIVersion  string           `json:"apiVersion"`
-	Kind        string           `json:"kind"`
+	document
 	Description string           `json:"description"`
 	Warnings    []policy.Warning `json:"warnings"`
 }
 
 // validate shows the policy as a pass with the same flags and variables would apply it.
-func (a *app) validate(ctx context.Context, args []string) error {
-	files, parse := slices.Concat(args, a.valuesFiles), policy.Parse
-	if len(files) != 1 {
-		return usagef("give one file: a policy file, - for stdin, or --values and a Helm values file")
-	}
-	if len(args) == 0 {
-		parse = policy.ParseValues
-	}
-	path := files[0]
-	name, read := path, func() (policy.Policy, error) { return readPolicyFile(path, parse) }
-	if path == "-" {
+func (a *app) validate(ctx context.Context, name string, parse policyParser, format outputFormat) error {
+	read := func() (policy.Policy, error) { return readPolicyFile(name, parse) }
+	if name == "-" {
 		name, read = "stdin", func() (policy.Policy, error) { return readPolicy("stdin", a.In, parse) }
 	}
 	p, err := unlessStopped(ctx, read)
@@ -58,9 +55,9 @@ func (a *app) validate(ctx context.Context, args []string) error {
 	}
 	warnings := append([]policy.Warning{}, p.Lint()...)
 	defer a.tellWarnings(warnings)
-	if a.Output.value == outputJSON {
-		return json.NewEncoder(a.Out).Encode(validationDocument{"jobsweep/v1", "Validation", p.Describe(), warnings})
+	if format == outputJSON {
+		return a.printJSON(validationDocument{newDocument("Validation"), p.Describe(), warnings})
 	}
-	_, err = io.WriteString(a.Out, name+" is valid. The first rule that matches a Job applies.\n\n"+p.Describe())
+	_, err = fmt.Fprintf(a.Out, "%s is valid. The first rule that matches a Job applies.\n\n%s", name, p.Describe())
 	return err
 }
