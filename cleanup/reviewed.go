@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"slices"
 
@@ -46,7 +47,9 @@ func ReadReviewedPlan(in io.Reader) (*ReviewedPlan, error) {
 	if err == nil {
 		err = report.check(decoder)
 	}
-	switch {
+	switch unreadable, ok := errors.AsType[*fs.PathError](err); {
+	case ok:
+		return nil, unreadable
 	case limited.N == 0:
 		return nil, errors.New("the file is over the limit of 1 GiB: review a few namespaces at a time")
 	case errors.Is(err, io.EOF):

@@ -5,16 +5,24 @@ import (
 	"net/http"
 	"sync/atomic"
 	"time"
+
+	"github.com/jobsweep/jobsweep/cleanup"
 )
 
 // overdueAfter is how late the loop may be before it counts as wedged.
 const overdueAfter = 2 * time.Minute
 
-// health is what the loop tells its probes. A failing cluster makes it unready
+// health is what the loop and the watch tell their probes. A failing cluster makes it unready
 // but never unhealthy, because a restart would not help.
 type health struct {
-	ready    atomic.Bool
-	deadline atomic.Int64 // Unix time by which the loop must move on, or 0
+	scheduled bool
+	recorder  func() cleanup.RecorderStatus // nil without --watch
+	canPass   atomic.Bool                   // the last pass, or the last probe, could list Jobs
+	deadline  atomic.Int64                  // Unix time by which the loop must move on, or 0
+}
+
+func (h *health) ready() bool {
+	return (!h.scheduled || h.canPass.Load()) && (h.recorder == nil || h.recorder().Watching)
 }
 
 func (h *health) expectBy(t time.Time) { h.deadline.Store(t.Add(overdueAfter).Unix()) }

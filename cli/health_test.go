@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jobsweep/jobsweep/cleanup"
 	"github.com/jobsweep/jobsweep/internal/expect"
 )
 
@@ -17,4 +18,26 @@ func TestOnlyAnOverdueLoopIsUnhealthy(t *testing.T) {
 	expect.Same(t, "in a pass with no time limit", h.alive(now.Add(time.Hour)), true)
 	h.startPass(time.Minute)
 	expect.Same(t, "in a pass far beyond its limit", h.alive(now.Add(time.Hour)), false)
+}
+
+func TestReadyNeedsEveryPartThatRuns(t *testing.T) {
+	watching := func(up bool) func() cleanup.RecorderStatus {
+		return func() cleanup.RecorderStatus { return cleanup.RecorderStatus{Watching: up} }
+	}
+	for name, c := range map[string]struct {
+		recorder                 func() cleanup.RecorderStatus
+		scheduled, canPass, want bool
+	}{
+		"a watch alone":             {recorder: watching(true), want: true},
+		"a watch that is down":      {recorder: watching(false)},
+		"a loop alone":              {scheduled: true, canPass: true, want: true},
+		"both, and the watch down":  {recorder: watching(false), scheduled: true, canPass: true},
+		"both, and the passes fail": {recorder: watching(true), scheduled: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := health{scheduled: c.scheduled, recorder: c.recorder}
+			h.canPass.Store(c.canPass)
+			expect.Same(t, "ready", h.ready(), c.want)
+		})
+	}
 }

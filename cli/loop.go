@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"net/http"
 	"time"
 
 	"github.com/robfig/cron/v3"
@@ -16,15 +14,7 @@ import (
 
 // loop makes a pass at each time of the schedule until ctx ends. Passes cannot
 // overlap: the times that go by during one are skipped.
-func (r *runner) loop(ctx context.Context) error {
-	h := &health{}
-	if r.MetricsAddress.given {
-		stop, err := r.serve(ctx, h)
-		if err != nil {
-			return err
-		}
-		defer stop()
-	}
+func (r *runner) loop(ctx context.Context, h *health) error {
 	for {
 		next := r.Schedule.value.Next(time.Now())
 		if next.IsZero() {
@@ -33,7 +23,6 @@ func (r *runner) loop(ctx context.Context) error {
 		h.expectBy(next)
 		r.log.Info("waiting", "nextPass", text.Time(next))
 		if r.waitUntil(ctx, next, h); ctx.Err() != nil {
-			r.log.Info("stopped")
 			return nil
 		}
 		h.startPass(r.Timeout.value)
@@ -45,7 +34,7 @@ func (r *runner) loop(ctx context.Context) error {
 		if err != nil && !told {
 			r.tellError(cleanup.Problem{Message: err.Error()})
 		}
-		h.ready.Store(err == nil || code == exitSomeErrors)
+		h.canPass.Store(err == nil || code == exitSomeErrors)
 	}
 }
 
@@ -80,10 +69,10 @@ func (r *runner) guardedPass(ctx context.Context) (err error) {
 func (r *runner) waitUntil(ctx context.Context, next time.Time, h *health) {
 	const nap = 10 * time.Second
 	for told := false; ctx.Err() == nil && time.Now().Before(next); {
-		if r.MetricsAddress.given && !h.ready.Load() {
+		if r.MetricsAddress.given && !h.canPass.Load() {
 			probing, cancel := context.WithDeadline(ctx, next)
 			err := r.probe(probing)
-			if h.ready.Store(err == nil); err != nil && probing.Err() == nil && !told {
+			if h.canPass.Store(err == nil); err != nil && probing.Err() == nil && !told {
 				r.log.Warn("not ready", "error", text.Clean(err.Error()))
 				told = true
 			}
@@ -102,23 +91,4 @@ func (r *runner) probe(ctx context.Context) error {
 		return nil
 	}
 	return cleanup.CheckAccess(ctx, r.cluster.client, r.options)
-}
-
-func (r *runner) serve(ctx context.Context, h *health) (stop func(), err error) {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", r.MetricsAddress.value)
-	if err != nil {
-		return nil, fmt.Errorf("--metrics-address: %w", err)
-	}
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", r.metrics.Handler())
-	mux.Handle("GET /healthz", check(func() bool { return h.alive(time.Now()) }, "the loop is overdue"))
-	mux.Handle("GET /readyz", check(func() bool { return h.ready.Load() && ctx.Err() == nil }, "cannot list Jobs, or shutting down"))
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
-	go func() {
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			r.log.Error("the metrics server stopped", "error", err)
-		}
-	}()
-	r.log.Info("serving", "address", listener.Addr().String())
-	return func() { _ = server.Close() }, nil
 }

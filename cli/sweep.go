@@ -67,10 +67,8 @@ func (a *app) sweep(ctx context.Context, _ []string) error {
 	switch {
 	case err != nil:
 		return err
-	case a.Watch.value:
-		return usagef("--watch: this build has no recorder")
-	case a.Schedule.given:
-		return r.loop(ctx)
+	case a.runsAsService():
+		return r.runService(ctx)
 	}
 	return r.pass(ctx)
 }

@@ -53,6 +53,7 @@ type Metrics struct {
 	errors          prometheus.Counter
 	// saved and logsLost add up the passes. What a recorder has counted is added at each scrape.
 	saved, logsLost int64
+	recorder        func() cleanup.RecorderStatus
 }
 
 // New returns Metrics with no pass yet.

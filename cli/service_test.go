@@ -1,0 +1,132 @@
+package cli_test
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+	k8stesting "k8s.io/client-go/testing"
+
+	"github.com/jobsweep/jobsweep/cleanup"
+	"github.com/jobsweep/jobsweep/cli"
+	"github.com/jobsweep/jobsweep/internal/expect"
+)
+
+// service is a command that keeps running. It holds what the command has logged.
+type service struct {
+	t    *testing.T
+	mu   sync.Mutex
+	logs strings.Builder
+	// stop sends the signal, and returns the exit code.
+	stop func() int
+}
+
+func (s *service) Write(p []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.logs.Write(p)
+}
+
+func (s *service) logged() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.logs.String()
+}
+
+func (s shell) startService(line string) *service {
+	ctx, signal := context.WithCancel(context.Background())
+	running, exited := &service{t: s.t}, make(chan int, 1)
+	go func() {
+		exited <- cli.Execute(ctx, strings.Fields(line), cli.Process{
+			In: strings.NewReader(""), Out: io.Discard, Err: running,
+			NewClient: func(*rest.Config) (cleanup.Client, error) { return s.cluster, nil },
+		})
+	}()
+	running.stop = sync.OnceValue(func() int {
+		signal()
+		return <-exited
+	})
+	s.t.Cleanup(func() { running.stop() })
+	return running
+}
+
+func (s *service) comesToShow(get func() string, want string) {
+	s.t.Helper()
+	if wait.PollUntilContextTimeout(s.t.Context(), 20*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
+		return strings.Contains(get(), want), nil
+	}) != nil {
+		s.t.Fatalf("no %q in:\n%s\nThe log:\n%s", want, get(), s.logged())
+	}
+}
+
+// page returns a function that fetches a page of the metrics server, with its status first.
+func (s *service) page(path string) func() string {
+	s.comesToShow(s.logged, "msg=serving")
+	url := "http://" + captures(s.t, `address=(\S+)`, s.logged())[0] + path
+	return func() string {
+		response := expect.Must(http.DefaultClient.Do(expect.Must(http.NewRequestWithContext(s.t.Context(), http.MethodGet, url, nil))))
+		defer response.Body.Close()
+		return response.Status + "\n" + string(expect.Must(io.ReadAll(response.Body)))
+	}
+}
+
+func (s shell) jobsAtHome() int {
+	return len(expect.Must(s.cluster.BatchV1().Jobs("home").List(s.t.Context(), metav1.ListOptions{})).Items)
+}
+
+func TestAWatchAloneRecordsAndNeverDeletes(t *testing.T) {
+	s, archive := clusterOf(t, dueJob("home", "old")), t.TempDir()
+	watch := s.startService("--watch --metrics-address 127.0.0.1:0 --archive " + archive)
+
+	watch.comesToShow(watch.page("/readyz"), "200 OK")
+	watch.comesToShow(watch.page("/metrics"), "jobsweep_recorded_jobs_total 1\n")
+	expect.Contains(t, watch.page("/metrics")(), "jobsweep_watch_up 1\n", "jobsweep_watch_streams 0\n", "jobsweep_logs_lost_total 0\n",
+		"jobsweep_watch_waiting_jobs ", "jobsweep_watch_lag_seconds ")
+	expect.Contains(t, watch.page("/healthz")(), "200 OK")
+
+	expect.Same(t, "exit code", watch.stop(), 0)
+	expect.Same(t, "Jobs left", s.jobsAtHome(), 1)
+	expect.Same(t, "the archive", s.run(0, "-o name -f "+archive).out, "job.batch/old\n")
+}
+
+func TestAWatchRunsBesideTheSchedule(t *testing.T) {
+	t.Setenv("JOBSWEEP_SCHEDULE", "@every 1s")
+	s := clusterOf(t, dueJob("home", "old"))
+	both := s.startService("--watch --metrics-address 127.0.0.1:0 --archive " + t.TempDir())
+	both.comesToShow(both.page("/metrics"), `jobsweep_deleted_total{kind="Job"} 1`)
+	both.comesToShow(both.page("/metrics"), "jobsweep_watch_up 1\n")
+	both.comesToShow(both.logged, "logsLost=0")
+	expect.Same(t, "Jobs left", s.jobsAtHome(), 0)
+}
+
+func TestADryRunOfAWatchWritesNothing(t *testing.T) {
+	archive := t.TempDir()
+	watch := clusterOf(t, dueJob("home", "old")).startService("--watch --dry-run --archive " + archive)
+	watch.comesToShow(watch.logged, "name=old")
+	expect.Same(t, "exit code", watch.stop(), 0)
+	expect.Same(t, "files", expect.Must(filepath.Glob(filepath.Join(archive, "*"))), nil)
+}
+
+func TestAWatchThatCannotStartEndsTheService(t *testing.T) {
+	for name, line := range map[string]string{"alone": "", "beside a schedule": "--schedule @yearly"} {
+		t.Run(name, func(t *testing.T) {
+			s := clusterOf(t)
+			s.cluster.PrependReactor("list", "jobs", func(k8stesting.Action) (bool, runtime.Object, error) {
+				return true, nil, apierrors.NewForbidden(batchv1.Resource("jobs"), "", errors.New("no"))
+			})
+			expect.Contains(t, s.run(1, line+" --watch --archive "+t.TempDir()).err, "level=ERROR", "jobs")
+		})
+	}
+}
