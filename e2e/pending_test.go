@@ -58,8 +58,10 @@ func TestPendingJobsOfTheRealController(t *testing.T) {
 	})
 	s.hasJobs("gated", "kept", "suspended", "working")
 	eventually(t, func() error {
-		if pods := s.listPods("job-name in (no-node,no-volume)"); len(pods) > 0 {
-			return fmt.Errorf("%d pods of the deleted Jobs are left", len(pods))
+		for _, pod := range s.listPods("job-name in (no-node,no-volume)") {
+			if pod.DeletionTimestamp == nil { // the stopped controller's finalizer holds it
+				return fmt.Errorf("pod %s was left behind", pod.Name)
+			}
 		}
 		return nil
 	})

@@ -29,6 +29,9 @@ func anyTime(t *rapid.T) time.Time {
 }
 
 func anyCluster(t *rapid.T) cluster {
+	if pick(t, false, false, true) {
+		return anyHistory(t)
+	}
 	var c cluster
 	for i := range rapid.IntRange(1, 7).Draw(t, "jobs") {
 		job := anyJob(t, fmt.Sprint("job", i))
@@ -38,6 +41,16 @@ func anyCluster(t *rapid.T) cluster {
 		if !rarely(t) {
 			c.Jobs = append(c.Jobs, job)
 		}
+	}
+	return c
+}
+
+// anyHistory is plain runs of one CronJob. Records that contradict themselves rarely form a group in which counts matter.
+func anyHistory(t *rapid.T) (c cluster) {
+	for i := range rapid.IntRange(2, 7).Draw(t, "runs") {
+		at := anyTime(t)
+		outcome := pick(t, f.Complete(at), failed(at), f.Failed(batchv1.JobReasonDeadlineExceeded, at))
+		c.Jobs = append(c.Jobs, f.Job("ns", fmt.Sprint("job", i), nightly, outcome, f.Labelled("team", pick(t, "a", "b"))))
 	}
 	return c
 }
