@@ -139,6 +139,9 @@ func (o *Options) prepare() error {
 	if o.Progress == nil {
 		o.Progress = func(Progress) {}
 	}
+	if err := o.checkSummaryBy(); err != nil {
+		return err
+	}
 	if err := o.Archive.Validate(); err != nil {
 		return fmt.Errorf("archive: %w", err)
 	}

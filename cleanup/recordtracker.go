@@ -262,6 +262,9 @@ func (t *tracker) holdPod(p *trackedPod, object *corev1.Pod) {
 	over := p.progress.ended || p.gone
 	_, waiting := t.unsaved[p.job]
 	needed := !over || p.hasNews() && waiting || t.recorder.saver == nil && !p.job.announced && !p.job.unchecked
+	if p.object != nil && object != nil && archive.OnlyMarkedForDeletion(p.object, object) {
+		object = p.object
+	}
 	if p.object = object; !t.mayHold(&p.held, needed && !p.job.ignored, over) {
 		p.object = nil
 	}

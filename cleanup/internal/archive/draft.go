@@ -13,6 +13,7 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
@@ -80,23 +81,34 @@ func (d *Draft) Wrote() bool { return d.wrote.Load() }
 func (d *Draft) SaveJob(ctx context.Context, job *batchv1.Job) error {
 	typed := *job
 	typed.APIVersion, typed.Kind = "batch/v1", "Job"
-	return saveObject(ctx, d, path.Join(d.folder, jobFile), &typed)
+	return saveObject(ctx, d, path.Join(d.folder, jobFile), &typed, func(*batchv1.Job) bool { return false })
 }
 
 // SavePod writes a pod, unless the same or a newer version is saved.
 func (d *Draft) SavePod(ctx context.Context, pod *corev1.Pod) error {
 	typed := *pod
 	typed.APIVersion, typed.Kind = "v1", "Pod"
-	return saveObject(ctx, d, d.podKey(pod.Name, podFile), &typed)
+	return saveObject(ctx, d, d.podKey(pod.Name, podFile), &typed, func(saved *corev1.Pod) bool { return OnlyMarkedForDeletion(saved, pod) })
 }
 
-func saveObject[T metav1.Object](ctx context.Context, d *Draft, key string, object T) error {
-	switch saved, err := getJSON[metav1.PartialObjectMetadata](ctx, d.store, key); {
+// OnlyMarkedForDeletion reports whether a pod that had ended by itself has been deleted since. The earlier version
+// is then the better evidence: times have whole seconds, so in the later one the deletion can seem to have cut the work short.
+func OnlyMarkedForDeletion(earlier, later *corev1.Pod) bool {
+	return PodEnded(earlier) && earlier.DeletionTimestamp == nil && later.DeletionTimestamp != nil &&
+		equality.Semantic.DeepEqual(earlier.Status.ContainerStatuses, later.Status.ContainerStatuses)
+}
+
+func saveObject[T any, P interface {
+	*T
+	metav1.Object
+}](ctx context.Context, d *Draft, key string, object P, keep func(saved P) bool) error {
+	switch saved, err := getJSON[T](ctx, d.store, key); {
 	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, errMalformed):
 	case err != nil:
 		return stored(err)
-	case saved.UID == object.GetUID():
-		if order, err := resourceversion.CompareResourceVersion(saved.ResourceVersion, object.GetResourceVersion()); err == nil && order >= 0 {
+	case P(saved).GetUID() == object.GetUID():
+		order, err := resourceversion.CompareResourceVersion(P(saved).GetResourceVersion(), object.GetResourceVersion())
+		if err == nil && order >= 0 || keep(saved) {
 			return nil
 		}
 	}

@@ -2,6 +2,7 @@ package archive
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -103,6 +104,10 @@ func saveCapture(ctx context.Context, files store.Store, folder, name string, ru
 		case err != nil:
 			return stored(err)
 		case saved.holdsMoreThan(header):
+			if saved.Final {
+				return nil
+			}
+			header.Start = cmp.Or(header.Start, doubtRotatedAway) // since it is shorter than it was
 			continue
 		case saved == header || saved.Final && !header.holdsMoreThan(saved):
 			return nil
