@@ -30,7 +30,7 @@ func TestTheSampleArchiveOpensWhole(t *testing.T) {
 		"stray-a":            "main of stray-a\n",
 		"talkative":          strings.Repeat("and on\n", 9) + "\n",
 	} {
-		expect.Same(t, args, s.run(0, "logs "+args+sample).out, want)
+		t.Run("logs "+args, func(t *testing.T) { expect.Same(t, "log", shell{t: t}.run(0, "logs "+args+sample).out, want) })
 	}
 	expect.Contains(t, s.run(0, "logs report"+sample).err, "newest", "old (succeeded")
 	expect.Contains(t, s.run(0, "logs talkative"+sample).err, "bytes were cut")
@@ -38,17 +38,19 @@ func TestTheSampleArchiveOpensWhole(t *testing.T) {
 		"export -c late": "never started", "export -c mian": "did you mean main?", "export --pod x": "there are export-a",
 		"report -p": "never restarted", "unfinished": "no whole entry", "export -n other": "no whole entry",
 	} {
-		expect.Contains(t, s.run(1, "logs "+args+sample).err, want)
+		t.Run("logs "+args, func(t *testing.T) { expect.Contains(t, shell{t: t}.run(1, "logs "+args+sample).err, want) })
 	}
 }
 
 func TestADamagedOrNewerEntrySpoilsNoOther(t *testing.T) {
 	for content, want := range map[string]string{`{"kind": "Archi`: "unexpected EOF", `{"kind": "ArchiveEntry", "formatVersion": 2}`: "upgrade jobsweep"} {
-		archive := t.TempDir()
-		expect.NoError(t, os.CopyFS(archive, os.DirFS("testdata/archive-v1")))
-		expect.NoError(t, os.WriteFile(filepath.Join(archive, "data/export/uid-export/entry.json"), []byte(content), 0o600))
-		run := shell{t: t}.run(3, "-o json -f", archive)
-		expect.Contains(t, run.err, "data/export/uid-export/entry.json", want)
-		expect.Same(t, "entries", len(run.report().Items), 4)
+		t.Run(want, func(t *testing.T) {
+			archive := t.TempDir()
+			expect.NoError(t, os.CopyFS(archive, os.DirFS("testdata/archive-v1")))
+			expect.NoError(t, os.WriteFile(filepath.Join(archive, "data/export/uid-export/entry.json"), []byte(content), 0o600))
+			run := shell{t: t}.run(3, "-o json -f", archive)
+			expect.Contains(t, run.err, "data/export/uid-export/entry.json", want)
+			expect.Same(t, "entries", len(run.report().Items), 4)
+		})
 	}
 }

@@ -1,0 +1,138 @@
+package cli_test
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	clienttesting "k8s.io/client-go/testing"
+
+	"github.com/jobsweep/jobsweep/cleanup"
+	"github.com/jobsweep/jobsweep/cli"
+	"github.com/jobsweep/jobsweep/internal/expect"
+	"github.com/jobsweep/jobsweep/internal/fixture"
+	"github.com/jobsweep/jobsweep/policy/verdict"
+)
+
+// archiveWithRuns saves the failed Job "j", with runs of its one container. Each file holds its own name, but for "empty".
+func archiveWithRuns(t *testing.T, runs ...cleanup.ArchivedLog) string {
+	archive := newArchive(t)
+	for i := range runs {
+		runs[i].Container, runs[i].Previous, runs[i].RestartCount = "main", i > 0, int32(len(runs)-1-i)
+	}
+	folder := save(t, archive, fixture.Job("home", "j"), verdict.Failed, daysAgo(1), func(e *savedEntry) {
+		e.DecidingPod, e.DecidingContainer, e.Pods = "j-a", "main", []cleanup.ArchivedPod{{Name: "j-a", Logs: runs}}
+	})
+	for _, run := range runs {
+		var packed bytes.Buffer
+		zipper := gzip.NewWriter(&packed)
+		fmt.Fprint(zipper, strings.TrimPrefix(run.File, "empty"))
+		if expect.NoError(t, zipper.Close()); run.File != "" {
+			expect.NoError(t, os.WriteFile(filepath.Join(folder, run.File), packed.Bytes(), 0o600))
+		}
+	}
+	return archive
+}
+
+func TestLogsSaysWhatALogMayLack(t *testing.T) {
+	for want, log := range map[string]cleanup.ArchivedLog{
+		"is empty":                       {File: "empty"},
+		"may lack its start: rotated":    {File: "a", MayLackStart: "rotated"},
+		"a part of its middle: a gap":    {File: "a", MayLackMiddle: "a gap"},
+		"may lack its end: it broke off": {File: "a", MayLackEnd: "it broke off"},
+		"not saved in full yet":          {File: "a", Pending: true},
+		"first 9 bytes were cut":         {File: "a", CutBytes: 9},
+	} {
+		t.Run(want, func(t *testing.T) {
+			archive := archiveWithRuns(t, log)
+			expect.Contains(t, shell{t: t}.run(0, "logs j -f", archive).err, want)
+			expect.Contains(t, shell{t: t}.run(0, "logs j -o json -f", archive).out, want, fmt.Sprintf(`"partial": %v`, log.File != "empty"))
+		})
+	}
+	t.Run("nothing", func(t *testing.T) {
+		expect.Same(t, "stderr", shell{t: t}.run(0, "logs j -f", archiveWithRuns(t, cleanup.ArchivedLog{File: "a"})).err, "")
+	})
+}
+
+func TestLogsChoosesARun(t *testing.T) {
+	for args, c := range map[string]struct {
+		code     int
+		out, err string
+	}{
+		"":                  {0, "second", "last run has no log (removed), so this is an earlier run"},
+		"-p":                {0, "second", ""},
+		"--restart-count 0": {0, "first", ""},
+		"--restart-count 2": {1, "", "removed"},
+		"--restart-count 3": {1, "", "there are 2, 1, 0"},
+	} {
+		t.Run(args, func(t *testing.T) {
+			archive := archiveWithRuns(t, cleanup.ArchivedLog{Missing: "removed"}, cleanup.ArchivedLog{File: "second"}, cleanup.ArchivedLog{File: "first"})
+			run := shell{t: t}.run(c.code, "logs j "+args+" -f", archive)
+			expect.Same(t, "log", run.out, c.out)
+			expect.Contains(t, run.err, c.err)
+		})
+	}
+	t.Run("an entry from before restart counts", func(t *testing.T) {
+		expect.Contains(t, shell{t: t}.run(1, "logs export --restart-count 0"+sample).err, "--previous")
+	})
+}
+
+func TestLogsLooksInBothPlaces(t *testing.T) {
+	const notice = "unable to retrieve container logs for containerd://1"
+	long := strings.Repeat("x", 100_000)
+	for name, c := range map[string]struct {
+		live     string
+		saved    []cleanup.ArchivedLog
+		code     int
+		out, err string
+	}{
+		"the cluster alone":            {live: stamped("live", long), out: "live\n" + long + "\n"},
+		"the kubelet's notice":         {live: notice, code: 1, err: notice},
+		"a whole saved log is first":   {live: stamped("live"), saved: []cleanup.ArchivedLog{{File: "saved"}}, out: "saved"},
+		"a partly saved one is second": {live: stamped("live"), saved: []cleanup.ArchivedLog{{File: "saved", Pending: true}}, out: "live\n"},
+		"and stands in for the first":  {live: notice, saved: []cleanup.ArchivedLog{{File: "saved", Pending: true}}, out: "saved", err: notice},
+	} {
+		t.Run(name, func(t *testing.T) {
+			job := fixture.Job("home", "j", fixture.Failed("BackoffLimitExceeded", daysAgo(1)))
+			s, args := withCluster(t, job, fixture.Pod(job, "a", fixture.Ended(1, daysAgo(1)))), []string{}
+			s.cluster.PrependReactor("get", "pods", func(clienttesting.Action) (bool, runtime.Object, error) {
+				return true, &runtime.Unknown{Raw: []byte(c.live)}, nil
+			})
+			if c.saved != nil {
+				args = []string{"--archive", archiveWithRuns(t, c.saved...)}
+			}
+			run := s.run(c.code, "logs j", args...)
+			expect.Same(t, "log", run.out, c.out)
+			expect.Contains(t, run.err, c.err)
+		})
+	}
+	t.Run("neither", func(t *testing.T) { expect.Contains(t, shell{t: t}.run(2, "logs j").err, "-f DIRECTORY") })
+}
+
+func TestALogCannotSteerATerminal(t *testing.T) {
+	const log = "a\u202eb\u2066\u200b\u009b\x1b\r\U000e0041é\t"
+	t.Run("text", func(t *testing.T) {
+		var terminal strings.Builder
+		w := cli.WithoutInvisible(&terminal)
+		for _, b := range []byte(log) { // a character may be split between writes
+			expect.Must(w.Write([]byte{b}))
+		}
+		expect.NoError(t, w.Close())
+		expect.Same(t, "shown", terminal.String(), "abé\t")
+	})
+	t.Run("a pipe gets every byte, and JSON escapes", func(t *testing.T) {
+		archive := archiveWithRuns(t, cleanup.ArchivedLog{File: log})
+		expect.Same(t, "piped", shell{t: t}.run(0, "logs j -f", archive).out, log)
+		out := shell{t: t}.run(0, "logs j -o json -f", archive).out
+		expect.Contains(t, out, `a\u202eb\u2066\u200b\u009b\u001b\r\udb40\udc41é\t`)
+		var document struct{ Text string }
+		expect.NoError(t, json.Unmarshal([]byte(out), &document))
+		expect.Same(t, "decoded", document.Text, log)
+	})
+}
