@@ -75,17 +75,20 @@ func (c *ControlPlane) Grant(ctx context.Context, user, namespace string, rules 
 	return c.AwaitRight(ctx, user, namespace, rules[0].Verbs[0], rules[0].Resources[0])
 }
 
-// Rule allows verbs on a resource of the batch or the core group.
+// Rule allows verbs on a resource of the core, batch or events.k8s.io group.
 func Rule(resource string, verbs ...string) rbacv1.PolicyRule {
-	return rbacv1.PolicyRule{APIGroups: []string{"", "batch"}, Resources: []string{resource}, Verbs: verbs}
+	return rbacv1.PolicyRule{APIGroups: []string{"", "batch", "events.k8s.io"}, Resources: []string{resource}, Verbs: verbs}
 }
 
 // Allowed asks the API server whether a user may do something. A resource may be "pods/log".
 func (c *ControlPlane) Allowed(ctx context.Context, user, namespace, verb, resource string) (bool, error) {
 	attributes := &authorizationv1.ResourceAttributes{Namespace: namespace, Verb: verb}
 	attributes.Resource, attributes.Subresource, _ = strings.Cut(resource, "/")
-	if strings.HasSuffix(resource, "jobs") {
+	switch resource {
+	case "jobs", "cronjobs":
 		attributes.Group = "batch"
+	case "events":
+		attributes.Group = "events.k8s.io"
 	}
 	review, err := c.Admin.AuthorizationV1().SubjectAccessReviews().Create(ctx,
 		&authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{User: user, ResourceAttributes: attributes}}, metav1.CreateOptions{})

@@ -32,7 +32,7 @@ func Start(folder, program string, args ...string) (*Process, error) {
 	defer log.Close()
 	p := &Process{command: exec.CommandContext(context.Background(), path, args...), log: log.Name(), done: make(chan struct{})}
 	p.command.Dir, p.command.Stdout, p.command.Stderr = filepath.Clean(folder), log, log
-	dieWithParent(p.command)
+	DieWithParent(p.command)
 	if err := p.command.Start(); err != nil {
 		return nil, err
 	}

@@ -5,7 +5,7 @@ import (
 	"syscall"
 )
 
-// dieWithParent keeps a crashed test run from leaving servers behind.
-func dieWithParent(command *exec.Cmd) {
+// DieWithParent keeps a crashed test run from leaving servers behind.
+func DieWithParent(command *exec.Cmd) {
 	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 }

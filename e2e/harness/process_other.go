@@ -4,4 +4,5 @@ package harness
 
 import "os/exec"
 
-func dieWithParent(*exec.Cmd) {}
+// DieWithParent does nothing here: only Linux can tie a process to its parent.
+func DieWithParent(*exec.Cmd) {}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -17,7 +18,7 @@ import (
 )
 
 // patience bounds each wait. It is long because a busy machine emulates very slowly.
-const patience = 10 * time.Minute
+const patience = 15 * time.Minute
 
 // eventually repeats a check until it passes. It pauses between tries, to leave the processor to the guest.
 func eventually(t *testing.T, condition func() error) {
@@ -25,7 +26,7 @@ func eventually(t *testing.T, condition func() error) {
 	expect.NoError(t, harness.Eventually(patience, func() error {
 		err := condition()
 		if err != nil {
-			time.Sleep(400 * time.Millisecond)
+			time.Sleep(time.Second)
 		}
 		return err
 	}))
@@ -42,6 +43,7 @@ func program(t *testing.T, path string, args ...string) *command {
 	c := &command{Cmd: exec.CommandContext(t.Context(), path, args...), t: t}
 	c.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "KUBECONFIG=" + cluster.Kubeconfig}
 	c.Stdout, c.Stderr, c.WaitDelay = &c.out, &c.err, time.Second
+	harness.DieWithParent(c.Cmd)
 	return c
 }
 
@@ -99,6 +101,10 @@ type item struct {
 	Disputed                                              bool
 	ExitCode                                              *int
 	Findings                                              []struct{ Code, Message string }
+}
+
+func (i item) hasFinding(code string) bool {
+	return slices.ContainsFunc(i.Findings, func(f struct{ Code, Message string }) bool { return f.Code == code })
 }
 
 func (c *command) report() report {

@@ -51,6 +51,7 @@ func shellJob(name, script string, changes ...fixture.JobChange) *batchv1.Job {
 		Template: corev1.PodTemplateSpec{Spec: corev1.PodSpec{
 			RestartPolicy:                corev1.RestartPolicyNever,
 			AutomountServiceAccountToken: new(false), // a pod starts sooner with no volume
+			HostNetwork:                  true,       // and with no network of its own
 			Containers:                   []corev1.Container{shell("main", script)},
 		}},
 	}}
