@@ -49,7 +49,7 @@ func anyCluster(t *rapid.T) cluster {
 func anyHistory(t *rapid.T) (c cluster) {
 	for i := range rapid.IntRange(2, 7).Draw(t, "runs") {
 		at := anyTime(t)
-		outcome := pick(t, f.Complete(at), failed(at), f.Failed(batchv1.JobReasonDeadlineExceeded, at))
+		outcome := pick(t, f.Complete(at), failed(at), f.Failed(batchv1.JobReasonDeadlineExceeded, at), f.Started(at))
 		c.Jobs = append(c.Jobs, f.Job("ns", fmt.Sprint("job", i), nightly, outcome, f.Labelled("team", pick(t, "a", "b"))))
 	}
 	return c
