@@ -40,6 +40,7 @@ type fileReader struct {
 func ReadFiles(ctx context.Context, files Files, options Options) (*Report, error) {
 	options.Delete = false
 	report := newReport(&options, time.Now())
+	report.fromFiles = true
 	if err := options.prepare(); err != nil {
 		return report, report.fail(err)
 	}
@@ -140,7 +141,7 @@ func (r *fileReader) listArchive(ctx context.Context, location string) error {
 		return err
 	}
 	r.readArchive = true
-	r.report.archived = append(r.report.archived, contents.Entries...)
+	r.report.addArchived(ctx, contents.Entries)
 	for _, err := range contents.Damaged {
 		r.report.problem("", "", fmt.Errorf("%s: %w", location, err))
 	}

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -22,6 +23,25 @@ const Command = "kubectl get jobs,pods,cronjobs,namespaces -A -o json --show-man
 
 // ErrNotADump marks a file that holds no Kubernetes objects.
 var ErrNotADump = errors.New("make a dump with: " + Command)
+
+// The limits on a dump. Kubernetes stores no object above 1.5 MiB.
+const (
+	maxFileBytes    = 4 << 30
+	maxRecordBytes  = 16 << 20
+	maxRecordValues = 500_000
+	maxWaitingItems = 100_000
+	maxWaitingBytes = 128 << 20
+	maxListDepth    = 8
+)
+
+var (
+	errFileSize   = errors.New("the file is over the limit of 4 GiB: dump one namespace at a time")
+	errRecordSize = errors.New("a record is over the limit of 16 MiB; only a list in kubectl's own layout may be larger")
+	errValues     = errors.New("a record is over the limit of 500,000 values")
+	errAliases    = errors.New("a record is over the limit of 16 MiB once its YAML aliases are expanded")
+	errWaiting    = errors.New("a list is over the limit of 100,000 items or 128 MiB with no kind: put the list's kind before its items")
+	errListDepth  = errors.New("lists within lists are over the limit of 8 levels")
+)
 
 // Sink receives what a dump holds. Other kinds are passed over.
 type Sink interface {
@@ -88,4 +108,22 @@ func (r *Reader) Read(ctx context.Context, name string, open func() (io.ReadClos
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	return nil
+}
+
+// tooManyValues estimates from the separators, before a decoder spends hundreds of bytes on each value.
+func tooManyValues(text []byte) bool {
+	return len(text) > maxRecordValues && slices.ContainsFunc([]string{",", "\n", "- ", "? ", "[", "{"}, func(separator string) bool {
+		return bytes.Count(text, []byte(separator)) > maxRecordValues
+	})
+}
+
+// stoppedAt words an error that ends the reading of a file.
+func stoppedAt(line int, err error) error {
+	if errors.Is(err, bufio.ErrBufferFull) {
+		err = errRecordSize
+	}
+	if err == nil || errors.Is(err, ErrNotADump) || line <= 1 {
+		return err
+	}
+	return fmt.Errorf("line %d: %w", line, err)
 }

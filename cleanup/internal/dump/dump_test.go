@@ -112,6 +112,8 @@ var forms = map[string]string{
 	"files with BOMs joined":     "\ufeff" + job + "\r\n\ufeff" + pod + "\r\n\x1a",
 	"an anchor before the items": "x: &m {name: p}\nitems:\n- " + job + "\n- {kind: Pod, metadata: *m}\nkind: List",
 	"an anchor in a late item":   "items:\n- " + job + "\n- &k {kind: Secret}\n- {<<: *k, kind: Pod, metadata: {name: p}}\nkind: List",
+	"Latin-1 in YAML":            yamlList + "note: caf\xe9",
+	"Latin-1 in JSON":            strings.Replace(jsonList, "}]", "caf\xe9", 1),
 	"a bare YAML list":           "- " + job + "\n- " + pod,
 	"a raw list of another kind": `{"items": [{"metadata": {"name": "x"}, "spec": 1}], "kind": "EventList"}` + job + pod,
 	"logs between JSON":          job + "\n" + clusterInfoLog + pod,
@@ -134,7 +136,7 @@ func TestEveryFormReadsAlike(t *testing.T) {
 func TestABadRecordIsPlacedAndTheNextIsRead(t *testing.T) {
 	replace := func(text, old, with string) string { return strings.Replace(text, old, with, 1) }
 	for name, c := range map[string]struct{ text, want string }{
-		"a wrong type":           {replace(jsonList, `"novel": 1`, `"spec": {"completions": "x"}`), "f:4: item 1: cannot read Job j: spec.completions cannot be a string"},
+		"a wrong type":           {replace(jsonList, `"novel": 1`, `"spec": {"completions": "x"}`), "f:4: item 1: cannot read Job j: spec.completions: the value has the wrong type"},
 		"JSON syntax":            {replace(jsonList, `"novel": 1`, `"novel": oops`), "f:4: item 1: cannot read record: line 4: invalid character 'o'"},
 		"indented JSON syntax":   {replace(indented(jsonList), `"name": "j"`, `"name": "j`), "f:4: item 1: cannot read record: line 8: "},
 		"YAML syntax":            {replace(yamlList, "name: j", "name: j: k"), `f:3: item 1: cannot read record: line 9: mapping values are not allowed in this context, near "name: j: k"`},

@@ -76,7 +76,7 @@ func copyText(to io.Writer, open func() (io.ReadCloser, error)) error {
 		}
 	}
 	limited := &io.LimitedReader{R: in, N: maxFileBytes + 1}
-	_, err = io.Copy(to, transform.NewReader(limited, unicode.BOMOverride(unicode.UTF8.NewDecoder())))
+	_, err = io.Copy(to, transform.NewReader(limited, unicode.BOMOverride(transform.Nop)))
 	switch {
 	case limited.N == 0:
 		return errFileSize

@@ -3,6 +3,7 @@ package dump
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -42,12 +43,9 @@ func readJSON(in *bufio.Reader, line int, out *records) error {
 		default:
 			err = j.readOtherLine()
 		}
-		switch {
-		case errors.Is(err, io.EOF):
+		if errors.Is(err, io.EOF) {
 			return nil
-		case errors.Is(err, ErrNotADump):
-			return err
-		case err != nil:
+		} else if err != nil {
 			return stoppedAt(j.line, err)
 		}
 	}
@@ -119,22 +117,18 @@ func (j *jsonReader) readOtherLine() error {
 func (j *jsonReader) readDocument() error {
 	j.offset, j.sent = 0, 0
 	j.decoder.Reset(j, asKubernetesReads)
-	var err error
+	read := j.readObject
 	if j.decoder.PeekKind() == '[' { // a bare array, as from jq .items
-		err = j.readItems()
-	} else {
-		err = j.readObject()
+		read = j.readItems
 	}
+	err := read()
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		err = j.resumeAfter(syntax)
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
-	if end := j.out.endDocument(); end != nil {
-		return end
-	}
-	return err
+	return cmp.Or(j.out.endDocument(), err)
 }
 
 // readObject reads a single object, or a list item by item.
@@ -142,8 +136,7 @@ func (j *jsonReader) readObject() error {
 	line, isList := j.line, false
 	_, err := j.decoder.ReadToken()
 	for err == nil && j.decoder.StackDepth() > 0 {
-		var name string
-		if name, err = readMember(&j.decoder, &j.out.list.TypeMeta); name == "items" {
+		if err = readMember(&j.decoder, &j.out.list.TypeMeta); errors.Is(err, errAtItems) {
 			err, isList = j.readItems(), true
 		}
 	}
@@ -173,23 +166,23 @@ func (j *jsonReader) readItems() error {
 	return err
 }
 
-// readMember reads one member of an object, or its end, and notes kind and apiVersion.
-// If the member is an array of items, it stops before that and returns "items".
-func readMember(decoder *jsontext.Decoder, kind *metav1.TypeMeta) (string, error) {
+var errAtItems = errors.New("the next value is the array of a list's items")
+
+// readMember reads one member of an object, or its end, and notes kind and apiVersion. It stops before a list's items.
+func readMember(decoder *jsontext.Decoder, kind *metav1.TypeMeta) error {
 	token, err := decoder.ReadToken()
 	if err != nil || token.Kind() != '"' {
-		return "", err
+		return err
 	}
 	switch name, value := token.String(), decoder.PeekKind(); {
 	case name == "items" && value == '[':
-		return name, nil
+		return errAtItems
 	case name == "kind" && value == '"':
-		return "", json.UnmarshalDecode(decoder, &kind.Kind)
+		return json.UnmarshalDecode(decoder, &kind.Kind)
 	case name == "apiVersion" && value == '"':
-		return "", json.UnmarshalDecode(decoder, &kind.APIVersion)
+		return json.UnmarshalDecode(decoder, &kind.APIVersion)
 	}
-	_, err = decoder.ReadValue()
-	return "", err
+	return decoder.SkipValue()
 }
 
 // typeOf reads no further into a well-formed record than it must.
@@ -197,8 +190,7 @@ func typeOf(data []byte) (kind metav1.TypeMeta) {
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(data), asKubernetesReads)
 	start, err := decoder.ReadToken()
 	for isObject := start.Kind() == '{'; isObject && err == nil && (kind.Kind == "" || kind.APIVersion == ""); {
-		var name string
-		if name, err = readMember(decoder, &kind); name == "items" {
+		if err = readMember(decoder, &kind); errors.Is(err, errAtItems) {
 			err = decoder.SkipValue()
 		}
 	}
@@ -210,7 +202,7 @@ func (j *jsonReader) resumeAfter(fault *jsontext.SyntacticError) error {
 	j.damaged = true
 	_, _ = j.skipSeparators() // a read error comes up again below
 	indent, at := j.indent, record{line: j.line}
-	if j.decoder.StackDepth() > 1 || j.out.list.items > 0 && j.decoder.StackDepth() == 0 {
+	if strings.HasPrefix(string(j.decoder.StackPointer()), "/items") && j.decoder.StackDepth() > 1 {
 		at.item = j.out.list.items + 1
 	}
 	before := j.buffered()[:min(max(int(fault.ByteOffset-j.offset), 0), j.in.Buffered())]
@@ -247,12 +239,7 @@ func explainJSON(err error) error {
 	}
 	if wrong, ok := errors.AsType[*json.SemanticError](err); ok {
 		field := text.Shorten(strings.ReplaceAll(strings.TrimPrefix(string(wrong.JSONPointer), "/"), "/", "."), 200)
-		if wrong.Err != nil {
-			return fmt.Errorf("%s: %s", field, text.Shorten(wrong.Err.Error(), 200))
-		}
-		return fmt.Errorf("%s cannot be %s", field, jsonKinds[wrong.JSONKind])
+		return fmt.Errorf("%s: %s", field, text.Shorten(cmp.Or(wrong.Err, errors.New("the value has the wrong type")).Error(), 200))
 	}
 	return err
 }
-
-var jsonKinds = map[jsontext.Kind]string{'"': "a string", '0': "a number", 't': "true", 'f': "false", '{': "an object", '[': "a list"}

@@ -3,6 +3,7 @@ package dump
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -50,11 +51,10 @@ func readYAML(in *bufio.Reader, out *records) error {
 		if line = bytes.TrimRight(bytes.TrimPrefix(line, []byte("\ufeff")), "\r\n\x1a"); err == nil || atEnd {
 			err = s.addLine(line, number)
 		}
-		if err == nil && atEnd {
-			return stoppedAt(number, s.endDocument())
-		}
 		if err != nil {
 			return stoppedAt(number, err)
+		} else if atEnd {
+			return stoppedAt(number, s.endDocument())
 		}
 	}
 }
@@ -86,20 +86,17 @@ func (s *yamlSplitter) addLine(line []byte, number int) (err error) {
 	default:
 		s.afterItemsKey = false
 	}
-	if err != nil {
-		return err
-	}
 	if s.inItems {
-		return s.item.append(line, number)
+		return cmp.Or(err, s.item.append(line, number))
 	}
-	return s.document.append(line, number)
+	return cmp.Or(err, s.document.append(line, number))
 }
 
 func (t *yamlText) append(line []byte, number int) error {
 	if len(t.text) == 0 {
 		t.line = number
 	}
-	if t.text = append(append(t.text, line...), '\n'); len(t.text) > maxRecordBytes {
+	if t.text = append(append(t.text, bytes.ToValidUTF8(line, []byte("\ufffd"))...), '\n'); len(t.text) > maxRecordBytes {
 		return errRecordSize
 	}
 	return nil
@@ -122,10 +119,7 @@ func (s *yamlSplitter) startKey(line []byte) error {
 		end = s.endDocument
 	}
 	err := end()
-	if s.firstKey == "" {
-		s.firstKey = key
-	}
-	s.inItems, s.afterItemsKey = false, bareItemsKey.Match(bytes.TrimSpace(line))
+	s.firstKey, s.inItems, s.afterItemsKey = cmp.Or(s.firstKey, key), false, bareItemsKey.Match(bytes.TrimSpace(line))
 	return err
 }
 
@@ -203,9 +197,6 @@ func expandedSize(node *yamlv3.Node, anchors map[*yamlv3.Node]int) int {
 
 // toJSON converts the text as kubectl does. An error counts lines from the start of the file, and shows the line.
 func (t yamlText) toJSON() ([]byte, error) {
-	if len(t.text) == 0 {
-		return []byte("null"), nil
-	}
 	data, err := yaml.YAMLToJSON(t.text)
 	if err == nil {
 		return data, nil
