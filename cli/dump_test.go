@@ -114,10 +114,10 @@ func TestDumpOnAStalledStdinEnds(t *testing.T) {
 		expect.Same(t, "exit code", code, 1)
 		expect.Contains(t, stderr.String(), "timeout")
 	})
-	t.Run("at a signal", func(t *testing.T) {
-		ctx, stop := context.WithCancelCause(t.Context())
-		defer stop(nil)
-		in := stalledInput{t, func() { stop(cli.Interrupt{Signal: os.Interrupt}) }}
-		expect.Same(t, "exit code", cli.Execute(ctx, strings.Fields("-f -"), cli.Process{In: in, Out: io.Discard, Err: io.Discard}), 130)
+	t.Run("at SIGTERM", func(t *testing.T) {
+		ctx, stop := context.WithCancel(t.Context())
+		defer stop()
+		in := stalledInput{t, stop}
+		expect.Same(t, "exit code", cli.Execute(ctx, strings.Fields("-f -"), cli.Process{In: in, Out: io.Discard, Err: io.Discard}), 143)
 	})
 }
