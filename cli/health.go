@@ -9,7 +9,7 @@ import (
 	"github.com/jobsweep/jobsweep/cleanup"
 )
 
-// overdueAfter is how late the loop may be before it counts as wedged.
+// overdueAfter is how late the loop may be before it counts as hung.
 const overdueAfter = 2 * time.Minute
 
 // health is what the loop and the watch tell their probes. A failing cluster makes it unready

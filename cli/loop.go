@@ -67,7 +67,7 @@ func (r *runner) guardedPass(ctx context.Context) (err error) {
 
 // waitUntil wakes now and then, to follow the wall clock and to see whether an unready cluster has recovered.
 func (r *runner) waitUntil(ctx context.Context, next time.Time, h *health) {
-	const nap = 10 * time.Second
+	const checkEvery = 10 * time.Second
 	for told := false; ctx.Err() == nil && time.Now().Before(next); {
 		if r.MetricsAddress.given && !h.canPass.Load() {
 			probing, cancel := context.WithDeadline(ctx, next)
@@ -79,7 +79,7 @@ func (r *runner) waitUntil(ctx context.Context, next time.Time, h *health) {
 			cancel()
 		}
 		select {
-		case <-time.After(min(time.Until(next), nap)):
+		case <-time.After(min(time.Until(next), checkEvery)):
 		case <-ctx.Done():
 		}
 	}

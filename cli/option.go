@@ -45,7 +45,7 @@ func (o *option[T]) Set(s string) error {
 	return nil
 }
 
-// String is empty because the help words each default itself.
+// String is empty because each flag's help text states its own default.
 func (o *option[T]) String() string { return "" }
 
 func (o *option[T]) Type() string { return o.kind }

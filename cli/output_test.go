@@ -17,6 +17,8 @@ func TestGoldenOutput(t *testing.T) {
 		"name.txt":         "-o name" + example + later,
 		"report.json":      "-o json" + example,
 		"empty.json":       "-o json -n elsewhere" + example,
+		"summary.txt":      "--summary-by namespace" + example,
+		"plan.txt":         "--plan " + firstReleaseReport + example + later,
 		"explain.txt":      "explain deadline" + example,
 		"explain.json":     "explain job.batch/export -o json" + example,
 		"rules.txt":        "-f testdata/cases/policy/rules.yaml --policy testdata/cases/policy/rules.policy.yaml" + later,
@@ -68,10 +70,12 @@ func TestADumpWithoutPodsGetsAWarning(t *testing.T) {
 }
 
 func TestWhatIsNoDumpGetsAdviceAndStillAReport(t *testing.T) {
-	for _, text := range []string{"", "NAME   STATUS     COMPLETIONS\nold    Complete   1/1\n"} {
-		run := shell{t: t, stdin: text}.run(1, "-f - -o json")
-		expect.Contains(t, run.err, "kubectl get jobs,pods")
-		expect.Same(t, "errors", len(run.report().Errors), 1)
+	for name, text := range map[string]string{"nothing": "", "a table": "NAME   STATUS     COMPLETIONS\nold    Complete   1/1\n"} {
+		t.Run(name, func(t *testing.T) {
+			run := shell{t: t, stdin: text}.run(1, "-f - -o json")
+			expect.Contains(t, run.err, "kubectl get jobs,pods")
+			expect.Same(t, "errors", len(run.report().Errors), 1)
+		})
 	}
 }
 
@@ -82,15 +86,18 @@ func TestAFolderIsReadWithWhatIsBelowIt(t *testing.T) {
 
 func TestTextFromADumpCannotSteerTheTerminal(t *testing.T) {
 	const evil = `\u001b[2J\nFORGED\r\u009b\u202e`
-	s := shell{t: t, stdin: strings.ReplaceAll(`{"kind": "Job", "metadata": {"name": "a", "namespace": "nEVIL", "uid": "uEVIL", "annotations": {"jobsweep/EVIL": "EVIL"}},
+	dump := strings.ReplaceAll(`{"kind": "Job", "metadata": {"name": "a", "namespace": "nEVIL", "uid": "uEVIL", "labels": {"team": "EVIL"},
+		"ownerReferences": [{"kind": "EVIL", "name": "EVIL"}], "annotations": {"jobsweep/EVIL": "EVIL"}},
 		"status": {"succeeded": 1, "conditions": [{"type": "Failed", "status": "True", "reason": "EVIL", "message": "EVIL"}]}}
-		{"kind": "Job", "metadata": {"name": "bEVIL"}, "spec": {"completions": "EVIL"}}`, "EVIL", evil)}
-	for _, line := range []string{"-o table", "-o wide", "explain a", "-o none --log-level debug"} {
-		run := s.run(3, line+" -f -")
-		all := run.out + run.err
-		expect.Contains(t, all, "FORGED")
-		if strings.Contains(all, "\nFORGED") || strings.ContainsFunc(all, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }) {
-			t.Errorf("%s: %q", line, all)
-		}
+		{"kind": "Job", "metadata": {"name": "bEVIL"}, "spec": {"completions": "EVIL"}}`, "EVIL", evil)
+	for _, line := range []string{"-o table", "-o wide", "explain a", "-o none --log-level debug", "--summary-by namespace", "--summary-by owner", "--summary-by label:team"} {
+		t.Run(line, func(t *testing.T) {
+			run := shell{t: t, stdin: dump}.run(3, line+" -f -")
+			all := run.out + run.err
+			expect.Contains(t, all, "FORGED")
+			if strings.Contains(all, "\nFORGED") || strings.ContainsFunc(all, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }) {
+				t.Errorf("%q", all)
+			}
+		})
 	}
 }

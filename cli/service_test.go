@@ -114,7 +114,7 @@ func TestAWatchRunsBesideTheSchedule(t *testing.T) {
 func TestADryRunOfAWatchWritesNothing(t *testing.T) {
 	archive := t.TempDir()
 	watch := clusterOf(t, dueJob("home", "old")).startService("--watch --dry-run --archive " + archive)
-	watch.comesToShow(watch.logged, "name=old")
+	watch.comesToShow(watch.logged, "msg=watching dryRun=true finishedJobs=1")
 	expect.Same(t, "exit code", watch.stop(), 0)
 	expect.Same(t, "files", expect.Must(filepath.Glob(filepath.Join(archive, "*"))), nil)
 }

@@ -74,9 +74,11 @@ func TestABadSettingIsRefusedBeforeAnyRequest(t *testing.T) {
 
 func TestARefusedURLKeepsItsPasswordToItself(t *testing.T) {
 	for _, line := range []string{"--archive-endpoint https://key:hunter2@127.0.0.1", "--archive s3://key:hunter2@bucket", "--pushgateway ftp://me:hunter2@127.0.0.1"} {
-		if run := (shell{t: t}).run(2, line); strings.Contains(run.err, "hunter2") {
-			t.Error(run.err)
-		}
+		t.Run(strings.Fields(line)[0], func(t *testing.T) {
+			if run := (shell{t: t}).run(2, line); strings.Contains(run.err, "hunter2") {
+				t.Error(run.err)
+			}
+		})
 	}
 }
 

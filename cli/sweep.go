@@ -22,9 +22,9 @@ type runner struct {
 	metrics  *metrics.Metrics
 	reviewed *cleanup.ReviewedPlan // nil without --plan
 
-	asked      bool // a person has just seen the plan
-	warnedOf   int  // how many warnings they saw with it
-	answerLine *bufio.Reader
+	asked         bool // a person has just seen the plan
+	warningsShown int  // how many warnings they saw with it
+	keyboard      *bufio.Reader
 }
 
 // newRunner checks every setting, and makes no connection.
@@ -54,7 +54,7 @@ func (a *app) newRunner(mayDelete bool) (*runner, error) {
 		r.options.Namespaces = []string{r.cluster.namespace}
 	}
 	if !a.Yes.value && isTerminal(a.In) {
-		r.options.Confirm, r.answerLine = r.confirm, bufio.NewReader(a.In)
+		r.options.Confirm, r.keyboard = r.confirm, bufio.NewReader(a.In)
 	}
 	return r, nil
 }
@@ -81,10 +81,10 @@ func (r *runner) run(ctx context.Context) (*cleanup.Report, error) {
 	return cleanup.Run(ctx, r.cluster.client, r.options)
 }
 
-// pass runs one pass and tells all about it.
+// pass runs one pass, then prints its report, logs it and records its metrics.
 func (r *runner) pass(ctx context.Context) error {
 	start := time.Now()
-	r.asked, r.warnedOf = false, 0
+	r.asked, r.warningsShown = false, 0
 	report, fatal := r.run(ctx)
 	r.compareWithPlan(report)
 	if r.Schedule.given || r.Pushgateway.given {
@@ -96,7 +96,7 @@ func (r *runner) pass(ctx context.Context) error {
 		}
 	}
 	printErr := r.print(report, fatal)
-	r.tellWarnings(report.Warnings[r.warnedOf:])
+	r.tellWarnings(report.Warnings[r.warningsShown:])
 	r.tellErrors(report.Errors)
 	r.logPass(ctx, report, time.Since(start))
 	if printErr != nil {
@@ -146,7 +146,7 @@ func (r *runner) confirm(ctx context.Context, plan *cleanup.Report) bool {
 	r.console.clear()
 	r.compareWithPlan(plan)
 	layout := r.layout()
-	layout.Plan, r.asked, r.warnedOf = true, true, len(plan.Warnings)
+	layout.Plan, r.asked, r.warningsShown = true, true, len(plan.Warnings)
 	if err := render.Table(r.console, plan, layout); err != nil {
 		return false
 	}
@@ -157,7 +157,7 @@ func (r *runner) confirm(ctx context.Context, plan *cleanup.Report) bool {
 		scope = "namespace " + strings.Join(r.options.Namespaces, ", ")
 	}
 	fmt.Fprintf(r.console, "\nCluster: %s, %s\nDelete as planned? [y/N] ", r.cluster.name, scope)
-	line, err := unlessStopped(ctx, func() (string, error) { return r.answerLine.ReadString('\n') })
+	line, err := unlessStopped(ctx, func() (string, error) { return r.keyboard.ReadString('\n') })
 	if err != nil {
 		fmt.Fprintln(r.console)
 	}

@@ -128,21 +128,42 @@ func shows(t *testing.T, screen *output, text string) {
 
 func TestOnATerminalItAsksFirst(t *testing.T) {
 	t.Parallel()
-	s := newSpace(t, "terminal")
-	s.oldJobs(1)
 	for _, answer := range []struct {
-		keys string
-		code int
-		left []string
-	}{{"\n", 0, []string{"old-000"}}, {"no\n", 0, []string{"old-000"}}, {"\x03", 130, []string{"old-000"}}, {"y\n", 0, nil}} {
-		run := jobsweep(t, "-n", s.name)
-		keyboard, screen := onTerminal(t, run)
-		shows(t, screen, "[y/N]")
-		expect.Contains(t, screen.String(), plane.Config.Host, "old-000", "delete 1 and keep 0")
-		must(io.WriteString(keyboard, answer.keys))
-		run.exits(answer.code)
-		s.hasJobs(answer.left...)
+		name, keys string
+		code       int
+		left       []string
+	}{{"Enter", "\n", 0, []string{"old-000"}}, {"no", "no\n", 0, []string{"old-000"}}, {"Ctrl-C", "\x03", 130, []string{"old-000"}}, {"yes", "y\n", 0, nil}} {
+		t.Run(answer.name, func(t *testing.T) {
+			s := newSpace(t, "terminal")
+			s.oldJobs(1)
+			run := jobsweep(t, "-n", s.name)
+			keyboard, screen := onTerminal(t, run)
+			shows(t, screen, "[y/N]")
+			expect.Contains(t, screen.String(), plane.Config.Host, "old-000", "delete 1 and keep 0")
+			must(io.WriteString(keyboard, answer.keys))
+			run.exits(answer.code)
+			s.hasJobs(answer.left...)
+		})
 	}
+}
+
+func TestOnATerminalAWatchAsksNothingAndStopsCleanly(t *testing.T) {
+	t.Parallel()
+	s, archive := newSpace(t, "watch-terminal"), t.TempDir()
+	s.job("old", fixture.Complete(longAgo))
+	run := jobsweep(t, "-n", s.name, "--watch", "--archive", archive)
+	keyboard, screen := onTerminal(t, run)
+	shows(t, screen, "msg=watching")
+	eventually(t, func() error {
+		_, err := os.Stat(filepath.Join(archive, s.name))
+		return err
+	})
+	must(io.WriteString(keyboard, "\x03"))
+	run.exits(0)
+	shows(t, screen, "msg=stopped")
+	expect.Same(t, "prompts", strings.Count(screen.String(), "[y/N]"), 0)
+	expect.Same(t, "the archive", jobsweep(t, "-f", archive, "-o", "name").exits(0).out.String(), "job.batch/old\n")
+	s.hasJobs("old")
 }
 
 func TestOnATerminalALongRunShowsProgress(t *testing.T) {

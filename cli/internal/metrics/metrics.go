@@ -46,7 +46,7 @@ var kinds = []policy.Kind{policy.KindJob, policy.KindPod}
 // Metrics are the metrics of one process.
 type Metrics struct {
 	mu sync.Mutex
-	// A pass replaces only the groups that it can speak for, here and on a Pushgateway.
+	// A pass that could not run leaves jobs as it was, and one with errors leaves success, here and on a Pushgateway.
 	jobs, pass, success []prometheus.Metric
 
 	deleted, passes *prometheus.CounterVec
