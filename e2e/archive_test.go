@@ -5,7 +5,6 @@ package e2e
 import (
 	"crypto/rand"
 	"fmt"
-	"io"
 	"io/fs"
 	"net/http"
 	"net/http/httptest"
@@ -110,9 +109,7 @@ func archiveAndReadBack(t *testing.T, location string, env []string) space {
 	s.kubelet(func(w http.ResponseWriter, r harness.LogRequest) {
 		switch r.Pod {
 		case "cleaned-up-a":
-			fmt.Fprint(w, "unable to retrieve container logs for containerd://1234")
-		case "rotated-a":
-			http.Error(w, `container "main" in pod "rotated-a" is terminated`, http.StatusBadRequest)
+			fmt.Fprint(w, `failed to try resolving symlinks in path "/var/log/pods/a/0.log": lstat /var/log/pods/a/0.log: no such file or directory`)
 		case "talkative-a":
 			fmt.Fprint(w, strings.Repeat("the beginning\n", 200_000), "the end\n")
 		default:
@@ -126,7 +123,7 @@ func archiveAndReadBack(t *testing.T, location string, env []string) space {
 			pod.Status.InitContainerStatuses = []corev1.ContainerStatus{{Name: "setup", State: fixture.Exit(0, longAgo)}}
 			pod.Status.ContainerStatuses[1].RestartCount, pod.Status.ContainerStatuses[1].LastTerminationState = 1, fixture.Exit(1, longAgo)
 		})
-	for _, name := range []string{"cleaned-up", "rotated", "talkative", "orphaned"} {
+	for _, name := range []string{"cleaned-up", "talkative", "orphaned"} {
 		s.loggedJob(name)
 	}
 	s.orphan("orphaned")
@@ -135,7 +132,9 @@ func archiveAndReadBack(t *testing.T, location string, env []string) space {
 	sweep := func() report {
 		return s.sweep("--archive", location, "--archive-log-limit=1Mi", "--orphan-pods-after=1d").with(env...).exits(0).report()
 	}
-	expect.Same(t, "results", sweep().Summary.Results, map[string]int{"deleted": 7})
+	first := sweep()
+	expect.Contains(t, fmt.Sprint(first.warnings("log-lost")), "2 Jobs", "/cleaned-up", "/node-gone")
+	expect.Same(t, "results", first.Summary.Results, map[string]int{"deleted": 6})
 	s.pod(s.job("reused", fixture.Complete(ago(2*day))), "newer", fixture.OnNode(s.name), fixture.Ended(0, ago(2*day)))
 	sweep()
 	s.hasJobs()
@@ -143,7 +142,7 @@ func archiveAndReadBack(t *testing.T, location string, env []string) space {
 	read := func(args ...string) *command {
 		return jobsweep(t, append(args, "-f", location)...).with("KUBECONFIG=" + os.DevNull).with(env...)
 	}
-	expect.Same(t, "archived", len(read("-o", "json").exits(0).report().Items), 8)
+	expect.Same(t, "archived", len(read("-o", "json").exits(0).report().Items), 7)
 	expect.Contains(t, read("explain", "broken").exits(0).out.String(), "container main exited 3", "Archived:")
 	for args, want := range map[string]string{
 		"broken": "broken-a/main previous=false\n", "broken -p": "broken-a/main previous=true\n",
@@ -154,7 +153,7 @@ func archiveAndReadBack(t *testing.T, location string, env []string) space {
 		expect.Same(t, "logs "+args, read(strings.Fields("logs "+args)...).exits(0).out.String(), want)
 	}
 	expect.Contains(t, read("logs", "reused").exits(0).err.String(), string(older.UID))
-	for args, why := range map[string]string{"broken -c late": "never started", "cleaned-up": "unable to retrieve", "rotated": "is terminated", "node-gone": "node is gone"} {
+	for args, why := range map[string]string{"broken -c late": "never started", "cleaned-up": "no such file", "node-gone": "node is gone"} {
 		expect.Contains(t, read(strings.Fields("logs "+args)...).exits(1).err.String(), why)
 	}
 	cut := read("logs", "talkative").exits(0)
@@ -172,6 +171,12 @@ func TestALogThatCannotBeReadForNowKeepsItsJob(t *testing.T) {
 		switch {
 		case mended.Load() || r.Pod == "fine-a":
 			plainLogs(w, r)
+		case r.Pod == "no-runtime-a":
+			fmt.Fprint(w, "unable to retrieve container logs for containerd://1234")
+		case r.Pod == "starting-a":
+			http.Error(w, `pod "starting-a" does not exist`, http.StatusNotFound)
+		case r.Pod == "terminated-a":
+			http.Error(w, `container "main" in pod "terminated-a" is terminated`, http.StatusBadRequest)
 		case r.Pod == "erring-a":
 			http.Error(w, "the runtime is restarting", http.StatusInternalServerError)
 		case r.Pod == "torn-a" && r.URL.Query().Has("tailLines"):
@@ -184,11 +189,15 @@ func TestALogThatCannotBeReadForNowKeepsItsJob(t *testing.T) {
 			<-r.Context().Done()
 		}
 	})
-	for _, name := range []string{"erring", "fine", "hanging", "torn"} {
+	for _, name := range []string{"erring", "fine", "hanging", "no-runtime", "starting", "terminated", "torn"} {
 		s.loggedJob(name)
 	}
 	r := s.sweep("--archive", archive, "--request-timeout=2s").exits(3).report()
-	expect.Same(t, "fates", r.fates(), map[string]string{"erring": "error", "fine": "deleted", "hanging": "error", "torn": "error"})
+	expect.Same(t, "fates", r.fates(), map[string]string{
+		"erring": "error", "fine": "deleted", "hanging": "error", "torn": "error",
+		"no-runtime": "not-attempted", "starting": "not-attempted", "terminated": "not-attempted",
+	})
+	expect.Contains(t, fmt.Sprint(r.warnings("log-unavailable")), "3 Jobs")
 	expect.Same(t, "warnings of incomplete entries", len(jobsweep(t, "-f", archive, "-o", "json").exits(0).report().warnings("archive-incomplete")), 1)
 
 	mended.Store(true)
@@ -200,10 +209,11 @@ func TestALogThatCannotBeReadForNowKeepsItsJob(t *testing.T) {
 
 func TestAnArchiveThatCannotTakeAFileKeepsThatJob(t *testing.T) {
 	t.Parallel()
-	s, archive := newSpace(t, "full"), t.TempDir()
+	s, archive, incompressible := newSpace(t, "full"), t.TempDir(), make([]byte, 200<<10)
+	must(rand.Read(incompressible))
 	s.kubelet(func(w http.ResponseWriter, r harness.LogRequest) {
 		if r.Pod == "big-a" {
-			must(io.CopyN(w, rand.Reader, 200<<10))
+			must(w.Write(incompressible))
 		}
 	})
 	s.loggedJob("big")
@@ -224,10 +234,12 @@ func TestAJobThatChangesWhileItIsArchivedIsSavedAgain(t *testing.T) {
 	s, archive := newSpace(t, "version"), t.TempDir()
 	var requests atomic.Int32
 	s.kubelet(func(w http.ResponseWriter, r harness.LogRequest) {
-		if requests.Add(1) == 1 {
+		if n := requests.Add(1); n == 1 {
 			s.patchJob("old", `{"metadata": {"labels": {"added": "meanwhile"}}}`)
-			plainLogs(w, r)
+		} else if n > 2 {
+			t.Error("the log was fetched again")
 		}
+		plainLogs(w, r)
 	})
 	job := s.loggedJob("old")
 	expect.Same(t, "first pass", s.sweep("--archive", archive).exits(0).report().fates(), map[string]string{"old": "changed"})
@@ -235,7 +247,7 @@ func TestAJobThatChangesWhileItIsArchivedIsSavedAgain(t *testing.T) {
 	s.sweep("--archive", archive).exits(0)
 	saved := must(os.ReadFile(filepath.Join(archive, s.name, "old", string(job.UID), "job.json")))
 	expect.Contains(t, string(saved), "meanwhile", fmt.Sprintf(`"resourceVersion": %q`, version))
-	expect.Same(t, "the log, which was empty the second time", jobsweep(t, "logs", "old", "-f", archive).exits(0).out.String(), "old-a/main previous=false\n")
+	expect.Same(t, "the log", jobsweep(t, "logs", "old", "-f", archive).exits(0).out.String(), "old-a/main previous=false\n")
 }
 
 func TestKilledMidArchiveEveryDeletedJobHasAWholeEntry(t *testing.T) {
