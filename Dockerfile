@@ -9,7 +9,8 @@ RUN ["/usr/local/go/bin/go", "mod", "download"]
 COPY . .
 ARG TARGETOS
 ARG TARGETARCH
-ARG VERSION=dev
+# Left empty, the version is that in charts/jobsweep/Chart.yaml.
+ARG VERSION=
 ENV CGO_ENABLED=0 GOOS=${TARGETOS} GOARCH=${TARGETARCH}
 ENV GOFLAGS="-trimpath -buildvcs=false '-ldflags=-s -w -X main.version=${VERSION}'"
 RUN ["/usr/local/go/bin/go", "build", "-o", "/jobsweep", "."]

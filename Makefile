@@ -6,7 +6,21 @@ export GOFLAGS = -trimpath -buildvcs=false
 KUBERNETES ?= $(if $(KUBE_BIN),own,1.24.3 1.34.3)
 FUZZTIME ?= 30s
 
-.PHONY: build test e2e e2e-node bench fuzz lint
+# The chart's version is that of the binary and the image too: main.go embeds this file.
+override VERSION := $(shell sed -n 's/^version: *//p' charts/jobsweep/Chart.yaml)
+ALL_PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+PLATFORMS ?= $(ALL_PLATFORMS)
+# Where the archives will be served from, for the krew manifest. The default leaves a placeholder for envsubst.
+BASE_URL ?= $${BASE_URL}
+
+TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/jobsweep
+comma := ,
+
+# $(call need,PROGRAM,FOLDER,PACKAGE) is a shell command that puts a program on the PATH, from conda-forge if it is missing.
+need = PATH="$$PATH:$(TOOLS)/$(2)/bin"; command -v $(1) >/dev/null || micromamba create -q -y -p "$(TOOLS)/$(2)" -c conda-forge $(3) || \
+	{ echo "$(1) is missing: install it, or install micromamba so that make can fetch it from conda-forge" >&2; exit 1; }
+
+.PHONY: build test e2e e2e-node e2e-cross bench fuzz lint vet-cross dist
 
 build:
 	go build -o jobsweep .
@@ -23,6 +37,10 @@ e2e:
 e2e-node:
 	go test -tags e2e -count=1 -parallel 8 -timeout 60m $(ARGS) ./e2e/node
 
+# Builds the image for the other architecture. That compiles every dependency again, so .ci/run leaves it out.
+e2e-cross:
+	E2E_CROSS_BUILD=1 go test -tags e2e -count=1 -timeout 20m -run TestImageCrossBuilds $(ARGS) ./e2e
+
 bench:
 	go run ./e2e/bench $(ARGS)
 
@@ -35,3 +53,20 @@ lint:
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "run gofmt -w on: $$unformatted"; exit 1; }
 	go vet -tags e2e ./...
 	golangci-lint run
+
+# Vets the product for the other systems that it ships on.
+vet-cross:
+	go build -tags crossvet -o bin/crossvet ./internal/crossvet
+	GOOS=windows GOARCH=amd64 bin/crossvet -test=false . ./cli/... ./cleanup/... ./policy/...
+	GOOS=darwin GOARCH=arm64 bin/crossvet -test=false . ./cli/... ./cleanup/... ./policy/...
+
+dist: platforms = $(subst $(comma), ,$(PLATFORMS))
+dist:
+	$(if $(or $(filter-out $(ALL_PLATFORMS),$(platforms)),$(if $(platforms),,none)),$(error PLATFORMS="$(PLATFORMS)": choose among $(ALL_PLATFORMS)))
+	rm -rf dist
+	@$(call need,helm,helm,kubernetes-helm); helm package charts/jobsweep --destination dist
+	@$(call need,goreleaser,goreleaser-2.11.2,goreleaser=2.11.2); $(call need,syft,syft-1.44.0,syft=1.44.0); \
+		VERSION='$(VERSION)' PLATFORMS='$(platforms)' BASE_URL='$(BASE_URL:/=)' COMMIT_DATE=$$(git log -1 --format=%cI) \
+		goreleaser release --snapshot
+	mv dist/work/jobsweep_$(VERSION)_* dist/work/checksums.txt dist/work/krew/jobsweep.yaml dist
+	rm -r dist/work
