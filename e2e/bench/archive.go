@@ -3,55 +3,115 @@
 package main
 
 import (
-	"bufio"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
+	"strings"
+	"syscall"
+	"time"
 
 	"github.com/jobsweep/jobsweep/e2e/harness"
+	"github.com/jobsweep/jobsweep/internal/fixture"
 )
 
 const (
-	lineBytes = 128
-	logLines  = 1 << 30 / lineBytes
+	archivedJobs = 100_000
+	recentJobs   = 100
+	archivedLog  = "the report is done\n"
 )
 
-func (b *bench) archive(plane *harness.ControlPlane) {
-	b.loadBystanders(plane, 0)
-	kubelet := must(plane.StartKubelet(b.ctx, "node-1", serveHugeLog))
-	defer kubelet.Close()
-	s3 := must(harness.StartS3(b.ctx, must(os.MkdirTemp(b.folder, ""))))
-	defer s3.Stop()
-	env := slices.Concat(kubeconfig(plane.Kubeconfig), s3.Writer, []string{"JOBSWEEP_ARCHIVE_ENDPOINT=" + s3.Endpoint})
+func (p pair) entryFolder(archive string) string {
+	return filepath.Join(archive, p.job.Namespace, p.job.Name, string(p.job.UID))
+}
 
-	heading("Archive a log of 1 GiB")
-	for _, c := range []struct {
-		name, location string
-		limit          int64
-	}{
-		{"all of it, to a directory", filepath.Join(b.folder, "whole"), 1 << 30},
-		{"all of it, to S3", "s3://" + harness.Bucket + "/whole", 1 << 30},
-		{"its last 64 MiB, to a directory", filepath.Join(b.folder, "end"), 64 << 20},
-	} {
-		b.loadJobs(plane, 1)
-		saving := b.sweep(env, 1, "--archive", c.location, fmt.Sprint("--archive-log-limit=", c.limit))
-		reading := b.run(env, b.jobsweep, "logs", "report-000000", "-f", c.location)
-		if size := must(os.Stat(b.output())).Size(); size != c.limit {
-			panic(fmt.Sprintf("%s: read %d bytes back", c.name, size))
+// writeBigArchive holds the backlog's Jobs, and a few that have just ended. jobsweep saves one of
+// each kind, and the rest are copies. Those of the backlog have no Job, pod or log files, to spare the disk.
+func (b *bench) writeBigArchive() string {
+	succeeded, failed, recent := b.finishedJob("report", 0), b.specimens().failed.copyAs("report", 1), b.finishedJob("recent", 0)
+	recent.end(time.Now())
+	saved, archive := b.saveWithJobsweep(succeeded, failed, recent), b.newFolder()
+	const marker = "jobsweep-archive.json"
+	check(os.WriteFile(filepath.Join(archive, marker), must(os.ReadFile(filepath.Join(saved, marker))), 0o600))
+
+	oldEntries := map[bool]savedEntry{false: readSavedEntry(saved, succeeded), true: readSavedEntry(saved, failed)}
+	each(b.size(archivedJobs), 4, func(i int) {
+		oldEntries[hasFailed(i)].copyTo(archive, b.finishedJob("report", i), finished, func(file string) bool {
+			return file == "entry.json" || strings.HasPrefix(file, "ended-")
+		})
+	})
+	recentEntry := readSavedEntry(saved, recent)
+	for i := range recentJobs {
+		recentEntry.copyTo(archive, b.finishedJob("recent", i), time.Now(), func(string) bool { return true })
+	}
+	syscall.Sync() // so that the disk is quiet for what is measured next
+	return archive
+}
+
+// end makes a pair succeed at a time.
+func (p pair) end(at time.Time) {
+	p.job.Status = fixture.Job("", "", fixture.Complete(at)).Status
+	fixture.Ended(0, at)(p.pod)
+}
+
+func (b *bench) saveWithJobsweep(pairs ...pair) string {
+	plane, archive := b.newPlane(), b.newFolder()
+	defer plane.Stop()
+	kubelet := must(plane.StartKubelet(b.ctx, "node-1", func(w http.ResponseWriter, _ harness.LogRequest) { fmt.Fprint(w, archivedLog) }))
+	defer kubelet.Close()
+	for _, p := range pairs {
+		check(plane.Store(b.ctx, p.job, p.pod))
+	}
+	b.run(kubeconfig(plane.Kubeconfig), b.jobsweep, "-A", "--archive", archive, "--archive-when=finished", "--succeeded-after=never", "--failed-after=never")
+	return archive
+}
+
+// savedEntry is the files of an entry, by their paths within it.
+type savedEntry struct {
+	of    pair
+	files map[string]string
+}
+
+func readSavedEntry(archive string, p pair) savedEntry {
+	entry, folder := savedEntry{p, map[string]string{}}, os.DirFS(p.entryFolder(archive))
+	check(fs.WalkDir(folder, ".", func(path string, file fs.DirEntry, err error) error {
+		if err == nil && !file.IsDir() {
+			entry.files[path] = string(must(fs.ReadFile(folder, path)))
 		}
-		row(c.name, series{saving}, fmt.Sprintf("`jobsweep logs` reads it back in %.0f MiB", reading.mib))
+		return err
+	}))
+	return entry
+}
+
+func (e savedEntry) copyTo(archive string, p pair, modified time.Time, wanted func(file string) bool) {
+	for file, content := range e.files {
+		if wanted(file) {
+			path := filepath.Join(p.entryFolder(archive), e.of.renameTo(p, file))
+			check(os.MkdirAll(filepath.Dir(path), 0o700))
+			check(os.WriteFile(path, []byte(e.of.renameTo(p, content)), 0o600))
+			check(os.Chtimes(path, modified, modified))
+		}
 	}
 }
 
-func serveHugeLog(w http.ResponseWriter, r harness.LogRequest) {
-	out, first := bufio.NewWriterSize(w, 64<<10), 0
-	if r.URL.Query().Has("tailLines") {
-		first = logLines - 1
+// lookup counts read calls to see whether other entries are opened: each would take at least one.
+func (b *bench) lookup() {
+	archive, entries, job := b.bigArchive(), b.size(archivedJobs), b.finishedJob("recent", 7).job
+	b.heading("Look into an archive of %d entries", entries+recentJobs)
+	for _, c := range []struct {
+		name, want string
+		args       []string
+	}{
+		{"`jobsweep logs NAME -n NAMESPACE`", archivedLog, []string{"logs", job.Name, "-n", job.Namespace}},
+		{"`jobsweep logs NAME`", archivedLog, []string{"logs", job.Name}},
+		{"`jobsweep explain NAME`", "succeeded", []string{"explain", job.Name}},
+		{fmt.Sprintf("`jobsweep history -A --since 1d`, which finds %d", recentJobs), job.Name, []string{"history", "-A", "--since=1d"}},
+	} {
+		runs := b.alternate(3, func() sample { return b.run(nil, append([]string{b.jobsweep, "-f", archive}, c.args...)...) })[0]
+		b.printed(c.want)
+		row(c.name, runs, b.atMost(float64(runs[0].reads), 10*recentJobs, "read calls"))
 	}
-	for i := first; i < logLines; i++ {
-		fmt.Fprintf(out, "%-*s\n", lineBytes-1, fmt.Sprintf("level=info msg=processed record=%d checksum=%s", i, digest(fmt.Sprint(i))[:32]))
-	}
-	check(out.Flush())
+	before := b.run(nil, b.release(), "logs", job.Name, "-f", archive)
+	row("`logs NAME`, by the release", series{before}, fmt.Sprint(before.reads, " read calls"))
 }

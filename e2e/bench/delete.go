@@ -9,60 +9,59 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/jobsweep/jobsweep/e2e/harness"
 	"github.com/jobsweep/jobsweep/internal/fixture"
 )
 
-const (
-	backlog = 2000
-	// ttlSample is how long the TTL controller is watched. Its time is extrapolated from that.
-	ttlSample = time.Minute
-)
-
-func (b *bench) delete(plane *harness.ControlPlane) {
+func (b *bench) delete() {
+	backlog, slowSample := b.size(2000), b.size(200)
+	plane := b.newPlane()
+	defer plane.Stop()
 	b.loadBystanders(plane, backlog)
 	check(plane.Grant(b.ctx, "no-pod-deletes", "", harness.Rule("jobs", "list", "delete"), harness.Rule("pods", "list"), harness.Rule("namespaces", "list")))
 	must(plane.Controllers("garbagecollector"))
 	admin, proxy := kubeconfig(plane.Kubeconfig), must(plane.StartProxy(nil))
 	defer proxy.Close()
 
-	runs := alternate(5,
+	runs := b.alternate(3,
 		func() sample {
-			s, _ := b.purge(plane, func() sample { return b.sweep(admin, backlog, "--qps=0") })
+			s, _ := b.purge(plane, backlog, func() sample { return b.sweep(admin, backlog, "--qps=0") })
 			return s
 		},
 		func() sample {
-			s, _ := b.purge(plane, func() sample { return b.run(admin, b.bare, "delete") })
+			s, _ := b.purge(plane, backlog, func() sample { return b.run(admin, b.bare, "delete") })
 			return s
 		})
-	paced, pacedWait := b.purge(plane, func() sample { return b.sweep(kubeconfig(proxy.Kubeconfig), backlog) })
-	slow, slowWait := b.purge(plane, func() sample { return b.sweep(admin, backlog, "--as=no-pod-deletes") })
-	ttl := b.ttlController(plane)
+	paced, pacedWait := b.purge(plane, backlog, func() sample { return b.sweep(kubeconfig(proxy.Kubeconfig), backlog) })
+	slow, slowWait := b.purge(plane, slowSample, func() sample { return b.sweep(admin, slowSample, "--as=no-pod-deletes") })
+	slow.took *= time.Duration(backlog / slowSample)
+	ttl := b.ttlController(plane, backlog)
 
 	const faster = "as fast as the TTL controller"
 	waited := func(d time.Duration) string {
 		return fmt.Sprintf("an unrelated cascading delete then takes %.2f s", d.Seconds())
 	}
-	heading("Until 2,000 Jobs and their pods are gone")
-	row("`jobsweep -A --qps 0`", runs[0], ratio(runs[0], runs[1], "the bare client"), ratio(ttl, runs[0], faster), runs[0].load())
+	b.heading("Until %d Jobs and their pods are gone", backlog)
+	row("`jobsweep -A --qps 0`", runs[0], ratio(runs[0], runs[1], "the bare client"), b.atLeast(ttl.median()/runs[0].median(), 25, "times "+faster), runs[0].load())
 	row("bare client", runs[1], ratio(ttl, runs[1], faster), runs[1].load())
 	row("`jobsweep -A`", series{paced}, ratio(ttl, series{paced}, faster), fmt.Sprint(len(proxy.Requests()), " requests"), waited(pacedWait))
-	row("the same, with no right to delete pods", series{slow}, ratio(ttl, series{slow}, faster), waited(slowWait))
-	row("Kubernetes' TTL controller", ttl, "extrapolated from its first minute")
+	row("the same, with no right to delete pods", series{slow}, fmt.Sprintf("extrapolated from %d Jobs", slowSample), ratio(ttl, series{slow}, faster), waited(slowWait))
+	row("Kubernetes' TTL controller", ttl, "extrapolated from a tenth of the Jobs")
 }
 
 // purge loads a backlog, and times a cleaner until the last pod is gone. As
 // the cleaner exits, it also times the garbage collector on an unrelated Job.
-func (b *bench) purge(plane *harness.ControlPlane, cleaner func() sample) (s sample, unrelated time.Duration) {
-	b.cascade(plane) // so that the garbage collector has caught up
+func (b *bench) purge(plane *harness.ControlPlane, backlog int, cleaner func() sample) (s sample, unrelated time.Duration) {
 	b.loadJobs(plane, backlog)
+	b.cascade(plane) // so that the garbage collector has caught up
 	s = cleaner()
 	exited := time.Now()
-	left := b.podsLeft(plane, "app.kubernetes.io/name=report")
+	left := b.podsLeft(plane, "job-name")
 	unrelated = b.cascade(plane)
 	if left > 0 {
-		b.awaitNoPods(plane, "app.kubernetes.io/name=report")
+		b.awaitNoPods(plane, "job-name")
 		s.took += time.Since(exited)
 	}
 	return s, unrelated
@@ -90,17 +89,23 @@ func (b *bench) awaitNoPods(plane *harness.ControlPlane, selector string) {
 	}))
 }
 
-// ttlController starts its clock at the first deleted pod, so that the controller's own start does not count.
-func (b *bench) ttlController(plane *harness.ControlPlane) series {
+// ttlController starts its clock after the first deletions, so that neither the controller's start nor its first burst counts.
+func (b *bench) ttlController(plane *harness.ControlPlane, backlog int) series {
 	b.loadJobs(plane, backlog, func(job *batchv1.Job) { job.Spec.TTLSecondsAfterFinished = new(int32(0)) })
+	pods := plane.Admin.CoreV1().Pods("")
+	changes := must(pods.Watch(b.ctx, metav1.ListOptions{ResourceVersion: must(pods.List(b.ctx, metav1.ListOptions{Limit: 1})).ResourceVersion}))
+	defer changes.Stop()
+	defer time.AfterFunc(5*time.Minute, changes.Stop).Stop()
 	must(plane.Controllers("ttl-after-finished"))
-	before := backlog
-	check(harness.Eventually(time.Minute, func() error {
-		if before = b.podsLeft(plane, "job-name"); before == backlog {
-			return errors.New("the TTL controller deletes nothing")
+	const burst = 30
+	var deleted []time.Time
+	for change := range changes.ResultChan() {
+		if change.Type == watch.Deleted {
+			deleted = append(deleted, time.Now())
 		}
-		return nil
-	}))
-	time.Sleep(ttlSample)
-	return series{{took: ttlSample * backlog / time.Duration(before-b.podsLeft(plane, "job-name"))}}
+		if len(deleted) > burst+backlog/10 {
+			return series{{took: 10 * time.Since(deleted[burst])}}
+		}
+	}
+	panic("the TTL controller deleted too few Jobs")
 }

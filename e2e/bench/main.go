@@ -1,27 +1,52 @@
 //go:build linux
 
-// Bench measures jobsweep beside its baselines on real control planes, and
-// prints the figures of docs/performance.md. Arguments choose among the parts
-// read, scale, delete and archive.
+// Bench measures jobsweep beside its baselines on real control planes, and prints
+// the figures of docs/performance.md, each with its target. Arguments choose among the sections.
 package main
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"log"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"slices"
+	"strings"
+	"sync"
+	"time"
 
 	"github.com/jobsweep/jobsweep/e2e/harness"
 )
+
+// releaseCommit is the last release, whose binary is a baseline.
+const releaseCommit = "31bae8b"
 
 // bench is the programs under test, and a folder to work in.
 type bench struct {
 	ctx                     context.Context
 	folder                  string
+	small                   bool
 	jobsweep, bare, measure string
+	release                 func() string
+	specimens               func() *specimens
+	bigArchive              func() string
+	loads                   int
+	title                   string // of the table being printed
+	missed                  []string
+}
+
+type section struct {
+	name string
+	run  func(*bench)
+}
+
+var sections = []section{
+	{"read", (*bench).read}, {"scale", (*bench).scale}, {"dumps", (*bench).dumps}, {"policy", (*bench).policy},
+	{"record", (*bench).record}, {"idle", (*bench).idle}, {"lookup", (*bench).lookup}, {"log", (*bench).hugeLog}, {"delete", (*bench).delete},
 }
 
 // must panics, so that the deferred calls stop the servers. A measurement with an error in it is worthless.
@@ -37,26 +62,85 @@ func check(err error) {
 }
 
 func main() {
-	all, chosen := []string{"read", "scale", "delete", "archive"}, os.Args[1:]
-	if len(chosen) == 0 {
-		chosen = all
+	small := flag.Bool("small", false, "do a twentieth of the work, once, to see that the benchmark runs; the figures mean nothing")
+	flag.Parse()
+	if !run(choose(flag.Args()), *small) {
+		os.Exit(1)
 	}
-	if slices.ContainsFunc(chosen, func(part string) bool { return !slices.Contains(all, part) }) {
-		log.Fatalf("the parts are %v", all)
+}
+
+func choose(names []string) (chosen []section) {
+	var known []string
+	for _, s := range sections {
+		if known = append(known, s.name); len(names) == 0 || slices.Contains(names, s.name) {
+			chosen = append(chosen, s)
+		}
 	}
-	b := &bench{ctx: context.Background(), folder: must(os.MkdirTemp("", "jobsweep-bench-"))}
+	if slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(known, name) }) {
+		log.Fatalf("usage: bench [-small] [SECTION...], where the sections are: %s", strings.Join(known, " "))
+	}
+	return chosen
+}
+
+// run reports whether every section could be measured. A missed target is a result, not a failure.
+func run(chosen []section, small bool) bool {
+	b := &bench{ctx: context.Background(), folder: must(os.MkdirTemp("", "jobsweep-bench-")), small: small}
 	defer os.RemoveAll(b.folder)
+	b.release, b.specimens, b.bigArchive = sync.OnceValue(b.buildRelease), sync.OnceValue(b.newSpecimens), sync.OnceValue(b.writeBigArchive)
 	b.jobsweep = must(harness.Build("", b.folder))
 	b.bare, b.measure = must(harness.Build("e2e/bench/bare", b.folder)), must(harness.Build("e2e/bench/measure", b.folder))
 	fmt.Printf("Kubernetes %s, %s, %d cores. The stripped binary has %.0f MiB.\n",
 		harness.Version(), runtime.Version(), runtime.NumCPU(), float64(must(os.Stat(b.jobsweep)).Size())/(1<<20))
-	for _, part := range chosen {
-		b.onNewPlane(map[string]func(*harness.ControlPlane){"read": b.read, "scale": b.scale, "delete": b.delete, "archive": b.archive}[part])
+	var broken []string
+	for _, s := range chosen {
+		if !b.runSection(s) {
+			broken = append(broken, s.name)
+		}
 	}
+	fmt.Printf("\nTargets missed: %d\n", len(b.missed))
+	for _, target := range b.missed {
+		fmt.Println("-", target)
+	}
+	if len(broken) > 0 {
+		fmt.Println("Sections that could not be measured:", strings.Join(broken, " "))
+	}
+	return len(broken) == 0
 }
 
-func (b *bench) onNewPlane(part func(*harness.ControlPlane)) {
-	plane := must(harness.StartControlPlane(filepath.Join(must(os.MkdirTemp(b.folder, "")), "plane")))
-	defer plane.Stop()
-	part(plane)
+// runSection lets the other sections go on after one has failed.
+func (b *bench) runSection(s section) (ok bool) {
+	defer func() {
+		if failure := recover(); failure != nil {
+			log.Printf("section %s failed: %v\n%s", s.name, failure, debug.Stack())
+		}
+	}()
+	start := time.Now()
+	s.run(b)
+	log.Printf("section %s took %.0f s", s.name, time.Since(start).Seconds())
+	return true
+}
+
+// size is an amount of work, which -small cuts.
+func (b *bench) size(n int) int {
+	if b.small {
+		return max(n/20, 1)
+	}
+	return n
+}
+
+func (b *bench) newFolder() string { return must(os.MkdirTemp(b.folder, "")) }
+
+func (b *bench) buildRelease() string {
+	source := b.newFolder()
+	tarball, binary := filepath.Join(source, "source.tar"), filepath.Join(source, "jobsweep-release")
+	root := strings.TrimSpace(string(must(exec.CommandContext(b.ctx, "go", "list", "-m", "-f", "{{.Dir}}").Output())))
+	if out, err := exec.CommandContext(b.ctx, "git", "-C", root, "archive", "-o", tarball, releaseCommit).CombinedOutput(); err != nil {
+		panic(fmt.Sprintf("this section compares with the release, commit %s, which this clone lacks: run git fetch --unshallow\n%s", releaseCommit, out))
+	}
+	for _, step := range [][]string{{"tar", "-C", source, "-xf", tarball}, {"go", "build", "-C", source, "-ldflags=-s -w", "-o", binary, "."}} {
+		if out, err := exec.CommandContext(b.ctx, step[0], step[1:]...).CombinedOutput(); err != nil {
+			panic(fmt.Sprintf("building the release: %v\n%s", err, out))
+		}
+	}
+	return binary
 }

@@ -19,6 +19,8 @@ type sample struct {
 	mib  float64
 	// cpu is the program's own processor time, and machine that of everything that ran meanwhile.
 	cpu, machine time.Duration
+	// reads counts its read system calls, of which a file takes at least one.
+	reads int
 }
 
 // machineTime is the processor time that all programs have used since the machine started.
@@ -29,6 +31,16 @@ func machineTime() time.Duration {
 	return time.Duration(user+nice+system+irq+softIRQ) * tick
 }
 
+// procNumber reads a field of a file such as /proc/self/status.
+func procNumber(file, field string) (n int) {
+	_, rest, _ := strings.Cut(string(must(os.ReadFile(file))), field+":")
+	must(fmt.Sscan(rest, &n))
+	return n
+}
+
+// readCalls includes those of our children that have ended.
+func readCalls() int { return procNumber("/proc/self/io", "syscr") }
+
 // run measures a command with only the given environment. Its stdout goes to b.output().
 func (b *bench) run(env []string, command ...string) sample {
 	result, out := filepath.Join(b.folder, "sample"), must(os.Create(b.output()))
@@ -36,11 +48,11 @@ func (b *bench) run(env []string, command ...string) sample {
 	var stderr strings.Builder
 	c := exec.CommandContext(b.ctx, b.measure, append([]string{result}, command...)...)
 	c.Env, c.Stdout, c.Stderr = slices.Concat(env, []string{"HOME=" + b.folder}), out, &stderr
-	before := machineTime()
+	before, reads := machineTime(), readCalls()
 	if err := c.Run(); err != nil {
 		panic(fmt.Sprintf("%v: %v\n%s", command, err, stderr.String()[max(stderr.Len()-2000, 0):]))
 	}
-	s := sample{cpu: c.ProcessState.UserTime() + c.ProcessState.SystemTime(), machine: machineTime() - before}
+	s := sample{cpu: c.ProcessState.UserTime() + c.ProcessState.SystemTime(), machine: machineTime() - before, reads: readCalls() - reads}
 	must(fmt.Sscan(string(must(os.ReadFile(result))), &s.took, &s.mib))
 	s.mib /= 1024
 	return s
@@ -52,7 +64,11 @@ func kubeconfig(path string) []string { return []string{"KUBECONFIG=" + path} }
 
 // sweep runs jobsweep on all namespaces, and requires that it found so many Jobs due.
 func (b *bench) sweep(env []string, due int, args ...string) sample {
-	s := b.run(env, append([]string{b.jobsweep, "-A", "-o", "json"}, args...)...)
+	return b.sweepWith(b.jobsweep, env, due, args...)
+}
+
+func (b *bench) sweepWith(binary string, env []string, due int, args ...string) sample {
+	s := b.run(env, append([]string{binary, "-A", "-o", "json"}, args...)...)
 	var report struct {
 		Summary struct{ Reasons struct{ Expired int } }
 	}
@@ -63,65 +79,9 @@ func (b *bench) sweep(env []string, due int, args ...string) sample {
 	return s
 }
 
-// series is the runs of one contender.
-type series []sample
-
-// alternate runs each contender once a round, and lets another go first each time.
-func alternate(rounds int, contenders ...func() sample) []series {
-	all := make([]series, len(contenders))
-	for round := range rounds {
-		for i := range contenders {
-			i = (i + round) % len(contenders)
-			all[i] = append(all[i], contenders[i]())
-		}
+// printed requires that the last run printed a text.
+func (b *bench) printed(want string) {
+	if out := string(must(os.ReadFile(b.output()))); !strings.Contains(out, want) {
+		panic(fmt.Sprintf("no %q in the output:\n%.2000s", want, out))
 	}
-	return all
-}
-
-func (s series) seconds() (sorted []float64) {
-	for _, each := range s {
-		sorted = append(sorted, each.took.Seconds())
-	}
-	slices.Sort(sorted)
-	return sorted
-}
-
-func (s series) median() float64 { return s.seconds()[len(s)/2] }
-
-func (s series) peak() (mib float64) {
-	for _, each := range s {
-		mib = max(mib, each.mib)
-	}
-	return mib
-}
-
-// load says where the processor time went.
-func (s series) load() string {
-	var sum sample
-	for _, each := range s {
-		sum.took, sum.cpu, sum.machine = sum.took+each.took, sum.cpu+each.cpu, sum.machine+each.machine
-	}
-	cores := func(d time.Duration) float64 { return d.Seconds() / sum.took.Seconds() }
-	return fmt.Sprintf("it uses %.2f cores, and the control plane %.2f", cores(sum.cpu), cores(sum.machine-sum.cpu))
-}
-
-func heading(title string) {
-	fmt.Printf("\n| %s | Time | Peak memory | Notes |\n| --- | --- | --- | --- |\n", title)
-}
-
-// row prints the median time with its range, and the highest peak.
-func row(name string, s series, notes ...string) {
-	took := fmt.Sprintf("%.1f s", s.median())
-	if len(s) > 1 {
-		took += fmt.Sprintf(" (%.1f to %.1f)", s.seconds()[0], s.seconds()[len(s)-1])
-	}
-	memory := ""
-	if s.peak() > 0 {
-		memory = fmt.Sprintf("%.0f MiB", s.peak())
-	}
-	fmt.Printf("| %s | %s | %s | %s |\n", name, took, memory, strings.Join(notes, "; "))
-}
-
-func ratio(a, b series, words string) string {
-	return fmt.Sprintf("%.2f times %s", a.median()/b.median(), words)
 }

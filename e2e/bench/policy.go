@@ -1,0 +1,44 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+)
+
+func (b *bench) policy() {
+	release := b.release()
+	b.heading("`jobsweep validate` of a policy")
+	var smallest series
+	for _, thousands := range []int{1, 3, 10} {
+		rules := b.size(1000 * thousands)
+		path := b.writePolicy(rules)
+		validate := func(binary string) sample {
+			s := b.run(nil, binary, "validate", path)
+			b.printed(fmt.Sprintf(`"rule-%d"`, rules-1))
+			return s
+		}
+		runs := b.alternate(5, func() sample { return validate(b.jobsweep) })[0]
+		if smallest == nil {
+			smallest = runs
+		}
+		// Linear growth keeps this at 1, and quadratic growth makes it 10.
+		row(fmt.Sprint(rules, " rules"), runs, b.atMost(runs.median()/smallest.median()/float64(thousands), 1.5, "times the first row's time for each rule"))
+		if thousands < 10 { // that takes it over a minute
+			row("the same, by the release", series{validate(release)})
+		}
+	}
+}
+
+// writePolicy gives each team a rule, and none hides a later one.
+func (b *bench) writePolicy(rules int) string {
+	text := []byte("apiVersion: jobsweep/v1\nkind: Policy\nrules:\n")
+	for i := range rules {
+		text = fmt.Appendf(text, "  - name: rule-%[1]d\n    match: {namespaces: [team-%[1]d, team-%[1]d-*], names: [report-*], selector: tier=batch}\n    succeededAfter: 2d\n", i)
+	}
+	path := filepath.Join(b.folder, "rules.yaml")
+	check(os.WriteFile(path, text, 0o600))
+	return path
+}

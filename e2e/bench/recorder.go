@@ -1,0 +1,88 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/jobsweep/jobsweep/e2e/harness"
+)
+
+// recorder is a running `jobsweep --watch`.
+type recorder struct {
+	*exec.Cmd
+	address, log string
+}
+
+// startRecorder returns once the recorder watches and has caught up. The caller stops it.
+func (b *bench) startRecorder(config, archive string) *recorder {
+	r := &recorder{address: harness.Loopback(harness.FreePort()), log: filepath.Join(b.newFolder(), "log")}
+	log := must(os.Create(r.log))
+	defer log.Close()
+	r.Cmd = exec.CommandContext(b.ctx, b.jobsweep, "-A", "--watch", "--archive", archive, "--metrics-address", r.address)
+	r.Env, r.Stderr, r.SysProcAttr = append(kubeconfig(config), "HOME="+b.folder), log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	check(r.Start())
+	if err := harness.Eventually(3*time.Minute, func() error { return b.caughtUp(r) }); err != nil {
+		r.stop()
+		panic(fmt.Sprintf("%v\n%.2000s", err, must(os.ReadFile(r.log))))
+	}
+	return r
+}
+
+func (b *bench) caughtUp(r *recorder) error {
+	time.Sleep(250 * time.Millisecond) // a scrape is work for it too
+	response, err := http.DefaultClient.Do(must(http.NewRequestWithContext(b.ctx, http.MethodGet, "http://"+r.address+"/metrics", nil)))
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	metrics := string(must(io.ReadAll(response.Body)))
+	for _, want := range []string{"\njobsweep_watch_up 1\n", "\njobsweep_watch_waiting_jobs 0\n"} {
+		if !strings.Contains(metrics, want) {
+			return fmt.Errorf("the recorder's metrics lack %q", want)
+		}
+	}
+	return nil
+}
+
+func (r *recorder) peakMiB() float64 {
+	return float64(procNumber(fmt.Sprintf("/proc/%d/status", r.Process.Pid), "VmHWM")) / 1024
+}
+
+func (r *recorder) stop() {
+	_ = r.Process.Kill() // it may have ended already
+	_ = r.Wait()
+}
+
+// idle watches Jobs that have all been saved, for longer than the minute at which the recorder does its chores.
+func (b *bench) idle() {
+	archive, jobs, quiet := b.bigArchive(), b.size(archivedJobs), time.Duration(b.size(65))*time.Second
+	plane := b.newPlane()
+	defer plane.Stop()
+	proxy := must(plane.StartProxy(b.backlog(jobs).serve))
+	defer proxy.Close()
+	start := time.Now()
+	r := b.startRecorder(proxy.Kubeconfig, archive)
+	defer r.stop()
+	took, atStart := time.Since(start), len(proxy.Requests())
+	time.Sleep(quiet)
+
+	others := 0
+	for _, request := range proxy.Requests()[atStart:] {
+		if !strings.Contains(request, "watch=true") {
+			others++
+		}
+	}
+	run := series{{took: took, mib: r.peakMiB()}}
+	b.heading("Watch %d finished and saved Jobs", jobs)
+	row("`jobsweep -A --watch`, until it has caught up", run, b.fits(run, 256), fmt.Sprint(atStart, " requests to start"),
+		b.atMost(float64(others), 0, fmt.Sprintf("requests other than watches in the next %.0f s", quiet.Seconds())))
+}
