@@ -32,8 +32,7 @@ func (b *bench) writeBigArchive() string {
 	succeeded, failed, recent := b.finishedJob("report", 0), b.specimens().failed.copyAs("report", 1), b.finishedJob("recent", 0)
 	recent.end(time.Now())
 	saved, archive := b.saveWithJobsweep(succeeded, failed, recent), b.newFolder()
-	const marker = "jobsweep-archive.json"
-	check(os.WriteFile(filepath.Join(archive, marker), must(os.ReadFile(filepath.Join(saved, marker))), 0o600))
+	copyMarker(saved, archive)
 
 	oldEntries := map[bool]savedEntry{false: readSavedEntry(saved, succeeded), true: readSavedEntry(saved, failed)}
 	each(b.size(archivedJobs), 4, func(i int) {
@@ -47,6 +46,11 @@ func (b *bench) writeBigArchive() string {
 	}
 	syscall.Sync() // so that the disk is quiet for what is measured next
 	return archive
+}
+
+func copyMarker(from, to string) {
+	const marker = "jobsweep-archive.json"
+	check(os.WriteFile(filepath.Join(to, marker), must(os.ReadFile(filepath.Join(from, marker))), 0o600))
 }
 
 // end makes a pair succeed at a time.
@@ -95,23 +99,25 @@ func (e savedEntry) copyTo(archive string, p pair, modified time.Time, wanted fu
 	}
 }
 
-// lookup counts read calls to see whether other entries are opened: each would take at least one.
+// lookup sets the look-up of a name against the same in an archive that holds nothing else. For
+// history, which must list every entry, it counts read calls: each entry that is opened takes one.
 func (b *bench) lookup() {
-	archive, entries, job := b.bigArchive(), b.size(archivedJobs), b.finishedJob("recent", 7).job
-	b.heading("Look into an archive of %d entries", entries+recentJobs)
-	for _, c := range []struct {
-		name, want string
-		args       []string
-	}{
-		{"`jobsweep logs NAME -n NAMESPACE`", archivedLog, []string{"logs", job.Name, "-n", job.Namespace}},
-		{"`jobsweep logs NAME`", archivedLog, []string{"logs", job.Name}},
-		{"`jobsweep explain NAME`", "succeeded", []string{"explain", job.Name}},
-		{fmt.Sprintf("`jobsweep history -A --since 1d`, which finds %d", recentJobs), job.Name, []string{"history", "-A", "--since=1d"}},
-	} {
-		runs := b.alternate(3, func() sample { return b.run(nil, append([]string{b.jobsweep, "-f", archive}, c.args...)...) })[0]
-		b.printed(c.want)
-		row(c.name, runs, b.atMost(float64(runs[0].reads), 10*recentJobs, "read calls"))
+	archive, p, alone := b.bigArchive(), b.finishedJob("recent", 7), b.newFolder()
+	check(os.CopyFS(p.entryFolder(alone), os.DirFS(p.entryFolder(archive))))
+	copyMarker(archive, alone)
+	ask := func(archive, want string, args ...string) func() sample {
+		return func() sample {
+			s := b.run(nil, append([]string{b.jobsweep, "-f", archive}, args...)...)
+			b.printed(want)
+			return s
+		}
 	}
-	before := b.run(nil, b.release(), "logs", job.Name, "-f", archive)
-	row("`logs NAME`, by the release", series{before}, fmt.Sprint(before.reads, " read calls"))
+	b.heading("Look into an archive of %d entries", b.size(archivedJobs)+recentJobs)
+	for _, c := range []struct{ command, want string }{{"logs", archivedLog}, {"explain", "succeeded"}} {
+		runs := b.alternate(9, ask(archive, c.want, c.command, p.job.Name), ask(alone, c.want, c.command, p.job.Name))
+		row("`jobsweep "+c.command+" NAME`", runs[0], b.atMost(runs[0].median()/runs[1].median(), 2, "times as long as in an archive of one entry"))
+	}
+	row("`logs NAME`, by the release", series{b.run(nil, b.release(), "logs", p.job.Name, "-f", archive)})
+	runs := b.alternate(3, ask(archive, p.job.Name, "history", "-A", "--since=1d"))[0]
+	row(fmt.Sprintf("`jobsweep history -A --since 1d`, which finds %d", recentJobs), runs, b.atMost(float64(runs[0].reads), 10*recentJobs, "read calls"))
 }

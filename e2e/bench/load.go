@@ -7,6 +7,8 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -83,24 +85,30 @@ func uid(seed string) types.UID {
 	return types.UID(d[:8] + "-" + d[8:12] + "-" + d[12:16] + "-" + d[16:20] + "-" + d[20:32])
 }
 
-// copyAs gives the nth copy its own namespace, names, UIDs and environment.
+// copyAs gives the nth copy its own namespace, names, UIDs, environment and status.
+// It shares the rest, because deep copies would cost more than the dry run that reads them.
 func (p pair) copyAs(app string, i int) pair {
-	job, pod, name := p.job.DeepCopy(), p.pod.DeepCopy(), fmt.Sprintf("%s-%06d", app, i)
-	job.Namespace, job.Name, job.UID = namespace(i), name, uid(name)
-	pod.Namespace, pod.Name, pod.UID = job.Namespace, name+"-x7k2p", uid(name+"-x7k2p")
-	pod.OwnerReferences[0].Name, pod.OwnerReferences[0].UID = job.Name, job.UID
+	job, pod, name := *p.job, *p.pod, fmt.Sprintf("%s-%06d", app, i)
+	job.Namespace, job.Name, job.UID, job.Status = namespace(i), name, uid(name), *job.Status.DeepCopy()
+	pod.Namespace, pod.Name, pod.UID, pod.Status = job.Namespace, name+"-x7k2p", uid(name+"-x7k2p"), *pod.Status.DeepCopy()
+	pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(&job, job.GroupVersionKind())}
+
 	replacements := map[string]string{p.job.Name: name, string(p.job.UID): string(job.UID), "specimen": app}
-	for _, labels := range []map[string]string{job.Labels, job.Spec.Selector.MatchLabels, job.Spec.Template.Labels, pod.Labels} {
-		for key, value := range labels {
-			labels[key] = cmp.Or(replacements[value], value)
+	job.Spec.Selector = new(*job.Spec.Selector)
+	for _, labels := range []*map[string]string{&job.Labels, &job.Spec.Selector.MatchLabels, &job.Spec.Template.Labels, &pod.Labels} {
+		*labels = maps.Clone(*labels)
+		for key, value := range *labels {
+			(*labels)[key] = cmp.Or(replacements[value], value)
 		}
 	}
-	env := job.Spec.Template.Spec.Containers[0].Env
-	for k := range env {
-		env[k].Value = "value-" + digest(name + env[k].Name)[:16]
+	container, values := pod.Spec.Containers[0], digest(name+"a")+digest(name+"b")+digest(name+"c")
+	container.Env = slices.Clone(container.Env)
+	for k := range container.Env {
+		container.Env[k].Value = "value-" + values[16*k:16*k+16]
 	}
-	pod.Spec.Containers[0].Env = env
-	return pair{job, pod}
+	pod.Spec.Containers = []corev1.Container{container}
+	job.Spec.Template.Spec.Containers = pod.Spec.Containers
+	return pair{&job, &pod}
 }
 
 // finishedJob ended ten days ago. One in ten failed.
