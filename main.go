@@ -2,21 +2,33 @@
 package main
 
 import (
+	"cmp"
+	_ "embed"
 	"os"
 	"runtime/debug"
 	_ "time/tzdata" // for schedules, wherever the binary runs
 
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // OIDC, and advice for the providers that are gone
+	"sigs.k8s.io/yaml"
 
 	"github.com/jobsweep/jobsweep/cli"
 )
 
-// version is set at build time, with -ldflags "-X main.version=...".
+// version replaces the chart's, if it is set with -ldflags "-X main.version=...".
 var version string
+
+// chartFile holds the one version of the chart, the binary and the image.
+//
+//go:embed charts/jobsweep/Chart.yaml
+var chartFile []byte
 
 func main() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(40) // a pass mostly waits for the server, so time is cheaper than memory
 	}
-	os.Exit(cli.Run(version))
+	var chart struct{ Version string }
+	if err := yaml.Unmarshal(chartFile, &chart); err != nil {
+		panic(err)
+	}
+	os.Exit(cli.Run(cmp.Or(version, chart.Version)))
 }

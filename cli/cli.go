@@ -67,7 +67,6 @@ type app struct {
 }
 
 // Run runs the process's command line, and returns the exit code. It handles SIGINT and SIGTERM.
-// If version is empty, the module's version stands in.
 func Run(version string) int {
 	return execute(untilSignal(), os.Args[1:], process{In: os.Stdin, Out: os.Stdout, Err: os.Stderr, Version: version})
 }

@@ -31,7 +31,7 @@ JOBSWEEP_FAILED_AFTER. kubectl's other connection flags, such as --as and --serv
 			example{"explain nightly-2961 -n data", "hear one Job's story"},
 		) + "\n  kubectl get jobs,pods -A -o json | " + text.Command() + " -f -",
 		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: text.Command()},
-		Version:       a.version(),
+		Version:       a.Version,
 		Args:          noArguments,
 		RunE:          a.action(a.sweep),
 		SilenceErrors: true,

@@ -58,7 +58,7 @@ func (a *app) connect() (*cluster, error) {
 	if as := overrides.AuthInfo; as.Impersonate != "" { // which a pod's own configuration would ignore
 		config.Impersonate = rest.ImpersonationConfig{UserName: as.Impersonate, UID: as.ImpersonateUID, Groups: as.ImpersonateGroups, Extra: config.Impersonate.Extra}
 	}
-	config.UserAgent = "jobsweep/" + a.version()
+	config.UserAgent = "jobsweep/" + a.Version
 	newClient := a.NewClient
 	if newClient == nil {
 		newClient = cleanup.NewClient

@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 )
@@ -25,7 +23,7 @@ func (a *app) versionCommand() *cobra.Command {
 		Short: "Print the version",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			v := versionDocument{newDocument("Version"), a.version(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+			v := versionDocument{newDocument("Version"), a.Version, runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
 			if format.value == outputJSON {
 				return a.printJSON(v)
 			}
@@ -35,11 +33,4 @@ func (a *app) versionCommand() *cobra.Command {
 	}
 	withFlags(command, own)
 	return command
-}
-
-func (a *app) version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && a.Version == "" && info.Main.Version != "(devel)" {
-		return cmp.Or(info.Main.Version, "dev")
-	}
-	return cmp.Or(a.Version, "dev")
 }
