@@ -114,7 +114,7 @@ func (j *ClusterJob) Job(context.Context) (*batchv1.Job, error) { return j.objec
 func (j *ClusterJob) CopyLog(ctx context.Context, to io.Writer, log ArchivedLog) error {
 	pod, _, _ := strings.Cut(log.File, "/")
 	var final error // one after which a second try would get the same answer, or write lines twice
-	err := j.calls.DoAside(ctx, func(ctx context.Context) error {
+	err := j.calls.DoThroughNode(ctx, func(ctx context.Context) error {
 		started := false
 		err := readLog(ctx, j.client, j.object.Namespace, pod, corev1.PodLogOptions{Container: log.Container, Previous: log.Previous}, func(part logPart) error {
 			started = true

@@ -201,7 +201,7 @@ func (l *logTails) fetch(ctx context.Context, key logKey, pod *awaitedPod) (*las
 		return lines, errors.New("the pod has been deleted")
 	}
 	var notice error
-	err := l.calls.DoAside(ctx, func(ctx context.Context) error {
+	err := l.calls.DoThroughNode(ctx, func(ctx context.Context) error {
 		lines = &lastLines{limit: l.TailLines}
 		err := l.read(ctx, key, false, lines)
 		if errors.Is(err, errKubeletNotice) { // asking again at once would get the same answer

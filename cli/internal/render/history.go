@@ -117,7 +117,7 @@ func (r *Run) cause(now time.Time) string {
 	}
 	switch {
 	case r.DeletedUnfinished:
-		return "it was deleted before it finished"
+		return "it was deleted before it was seen to finish"
 	case r.outcome() == "unknown":
 		return "it had not finished when it was saved, at " + text.Time(r.ArchivedAt)
 	case finding.Code == "reported-complete" || finding.Code == "in-progress":

@@ -48,7 +48,7 @@ func Story(w io.Writer, story *cleanup.Story, context StoryContext) error {
 
 func writeDecision(out *bufio.Writer, story *cleanup.Story, context StoryContext) {
 	if story.DeletedUnfinished {
-		writeField(out, "Deleted:", "before it finished; this is how it was last seen")
+		writeField(out, "Deleted:", "before it was seen to finish; this is its last known state")
 	} else {
 		writeField(out, "Decision:", fmt.Sprintf("%s (%s): %s", story.Action, story.Reason, story.Message))
 	}
