@@ -24,6 +24,7 @@ type generator struct {
 
 // backlog generates finished Jobs, which are those of the big archive.
 func (b *bench) backlog(n int) generator {
+	b.specimens() // now, because a request cannot wait for them
 	nth := func(i int) pair { return b.finishedJob("report", i) }
 	return generator{n, n, nth, nth}
 }
