@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -148,7 +149,12 @@ func TestAServerThatIsDownEndsThePass(t *testing.T) {
 			})
 			run := s.sweep("--request-timeout=2s", "--concurrency=4").through(proxy).exits(3)
 			expect.Contains(t, run.err.String(), "gave up on the API server")
-			s.agreesWith(run.report())
+			settled := run.report()
+			settled.Items = slices.DeleteFunc(settled.Items, func(i item) bool { return i.Result == "unknown" })
+			s.agreesWith(settled)
+			if results := settled.Summary.Results; name != "429" && (results["unknown"] == 0 || results["error"] > 0) {
+				t.Errorf("a delete that Kubernetes never answered is not unknown: %v", results)
+			}
 			if n := run.report().Summary.Results["not-attempted"]; n < 10 {
 				t.Errorf("only %d of 20 Jobs were spared their retries", n)
 			}
@@ -303,11 +309,13 @@ func TestClusterTextAndCredentialsStayOutOfTheTerminal(t *testing.T) {
 		}
 	})
 	for args, code := range map[string]int{"-o wide --log-level=debug": 3, "-o json --log-format=json": 3, "explain evicted": 0, "explain annotated": 0} {
-		run := jobsweep(t, append(strings.Fields(args), "-n", s.name)...).through(proxy).exits(code)
-		shown := run.out.String() + run.err.String()
-		expect.Contains(t, shown, "FORGED")
-		if strings.ContainsAny(shown, "\x1b\a\u009b\u202e\r") || strings.Contains(shown, "\nFORGED") || strings.Contains(shown, plane.Config.BearerToken) {
-			t.Errorf("%s: %q", args, shown)
-		}
+		t.Run(args, func(t *testing.T) {
+			run := jobsweep(t, append(strings.Fields(args), "-n", s.name)...).through(proxy).exits(code)
+			shown := run.out.String() + run.err.String()
+			expect.Contains(t, shown, "FORGED")
+			if strings.ContainsAny(shown, "\x1b\a\u009b\u202e\r") || strings.Contains(shown, "\nFORGED") || strings.Contains(shown, plane.Config.BearerToken) {
+				t.Errorf("%q", shown)
+			}
+		})
 	}
 }

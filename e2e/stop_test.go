@@ -32,16 +32,18 @@ func signalAt(t *testing.T, run *command, n int32, signal os.Signal) *atomic.Int
 func TestASignalFinishesWhatIsInFlightAndStartsNothing(t *testing.T) {
 	t.Parallel()
 	for signal, code := range map[syscall.Signal]int{syscall.SIGTERM: 143, syscall.SIGINT: 130} {
-		s := newSpace(t, "signal")
-		s.oldJobs(6)
-		run := s.sweep("--concurrency=1")
-		deletes := signalAt(t, run, 3, signal)
-		r := run.exits(code).report()
-		expect.Same(t, "interrupted", r.Interrupted, true)
-		expect.Same(t, "results", r.Summary.Results, map[string]int{"deleted": 3, "not-attempted": 3})
-		expect.Same(t, "deletes sent", deletes.Load(), 3)
-		s.hasJobs("old-003", "old-004", "old-005")
-		expect.Same(t, "pods", s.pods(), []string{"old-003-a", "old-004-a", "old-005-a"})
+		t.Run(signal.String(), func(t *testing.T) {
+			s := newSpace(t, "signal")
+			s.oldJobs(6)
+			run := s.sweep("--concurrency=1")
+			deletes := signalAt(t, run, 3, signal)
+			r := run.exits(code).report()
+			expect.Same(t, "interrupted", r.Interrupted, true)
+			expect.Same(t, "results", r.Summary.Results, map[string]int{"deleted": 3, "not-attempted": 3})
+			expect.Same(t, "deletes sent", deletes.Load(), 3)
+			s.hasJobs("old-003", "old-004", "old-005")
+			expect.Same(t, "pods", s.pods(), []string{"old-003-a", "old-004-a", "old-005-a"})
+		})
 	}
 }
 
