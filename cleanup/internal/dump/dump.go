@@ -32,6 +32,7 @@ const (
 	maxWaitingItems = 100_000
 	maxWaitingBytes = 128 << 20
 	maxListDepth    = 8
+	tooDeep         = "it nests deeper than the limit of 10,000 levels" // the libraries' own
 )
 
 var (

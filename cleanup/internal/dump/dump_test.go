@@ -114,6 +114,7 @@ var forms = map[string]string{
 	"an anchor in a late item":   "items:\n- " + job + "\n- &k {kind: Secret}\n- {<<: *k, kind: Pod, metadata: {name: p}}\nkind: List",
 	"Latin-1 in YAML":            yamlList + "note: caf\xe9",
 	"Latin-1 in JSON":            strings.Replace(jsonList, "}]", "caf\xe9", 1),
+	"CR alone":                   "# a dump\r" + strings.ReplaceAll(yamlList, "\n", "\r"),
 	"a bare YAML list":           "- " + job + "\n- " + pod,
 	"a raw list of another kind": `{"items": [{"metadata": {"name": "x"}, "spec": 1}], "kind": "EventList"}` + job + pod,
 	"logs between JSON":          job + "\n" + clusterInfoLog + pod,
@@ -140,6 +141,7 @@ func TestABadRecordIsPlacedAndTheNextIsRead(t *testing.T) {
 		"JSON syntax":            {replace(jsonList, `"novel": 1`, `"novel": oops`), "f:4: item 1: cannot read record: line 4: invalid character 'o'"},
 		"indented JSON syntax":   {replace(indented(jsonList), `"name": "j"`, `"name": "j`), "f:4: item 1: cannot read record: line 8: "},
 		"YAML syntax":            {replace(yamlList, "name: j", "name: j: k"), `f:3: item 1: cannot read record: line 9: mapping values are not allowed in this context, near "name: j: k"`},
+		"a Markdown fence":       {"```yaml\n---\n" + pod, "near \"```yaml\""},
 		"no name":                {replace(yamlList, "name: j", "uid: j"), "no metadata.name"},
 		"a line cut in a string": {job[:60] + "\n" + pod, "f:1: cannot read record"},
 		"a line cut at a comma":  {`{"kind": "Job",` + "\n" + pod, "f:1: cannot read record"},
@@ -174,6 +176,9 @@ func TestNoCutInAListGoesUnnoticed(t *testing.T) {
 			}
 		})
 	}
+	t.Run("a last line with no line break", func(t *testing.T) {
+		expect.Contains(t, strings.Join(expect.Must(read(t, pod+"\noops")), "\n"), `f:2: cannot read record: the line is not JSON: "oops"`)
+	})
 	t.Run("gzip", func(t *testing.T) {
 		whole := zipped(jsonList)
 		_, err := read(t, whole[:len(whole)-20])

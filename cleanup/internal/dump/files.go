@@ -76,8 +76,7 @@ func copyText(to io.Writer, open func() (io.ReadCloser, error)) error {
 		}
 	}
 	limited := &io.LimitedReader{R: in, N: maxFileBytes + 1}
-	_, err = io.Copy(to, transform.NewReader(limited, unicode.BOMOverride(transform.Nop)))
-	switch {
+	switch _, err = io.Copy(to, transform.NewReader(limited, unicode.BOMOverride(transform.Nop))); {
 	case limited.N == 0:
 		return errFileSize
 	case errors.Is(err, io.ErrUnexpectedEOF):

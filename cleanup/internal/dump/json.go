@@ -93,19 +93,15 @@ func (j *jsonReader) skipSeparators() (byte, error) {
 }
 
 func (j *jsonReader) readLine() ([]byte, error) {
-	line, err := j.in.ReadSlice('\n')
-	if len(line) > 0 && errors.Is(err, io.EOF) {
-		err = nil
-	}
 	j.line, j.indent = j.line+1, 0
-	return line, err
+	return j.in.ReadSlice('\n')
 }
 
 func (j *jsonReader) readOtherLine() error {
 	number := j.line
 	line, err := j.readLine()
 	switch {
-	case err != nil || j.out.skipKubectlText(line, number) || line[0] == '#':
+	case err != nil && !errors.Is(err, io.EOF), j.out.skipKubectlText(line, number), line[0] == '#':
 		return err
 	case j.damaged && line[0] == ']': // the end of a list whose last items were read as documents
 		return j.skipRestOfRecord(0)
@@ -229,13 +225,12 @@ func (j *jsonReader) skipRestOfRecord(indent int) error {
 	}
 }
 
+var plainWords = strings.NewReplacer("unexpected EOF", "it is cut short", "exceeded max depth of 10000", tooDeep, "exceeded max depth", tooDeep)
+
 // explainJSON words a decoder's error without Go's type names.
 func explainJSON(err error) error {
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		if errors.Is(err, io.ErrUnexpectedEOF) {
-			return errors.New("it is cut short")
-		}
-		return errors.New(strings.Replace(syntax.Err.Error(), "exceeded max depth", "it nests deeper than the limit of 10,000 levels", 1))
+		return errors.New(plainWords.Replace(syntax.Err.Error()))
 	}
 	if wrong, ok := errors.AsType[*json.SemanticError](err); ok {
 		field := text.Shorten(strings.ReplaceAll(strings.TrimPrefix(string(wrong.JSONPointer), "/"), "/", "."), 200)

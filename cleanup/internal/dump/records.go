@@ -94,11 +94,10 @@ func (r *records) add(object record, kind metav1.TypeMeta) error {
 		return decode(r, object, kind.Kind, r.sink.AddPod)
 	case kind.Kind == "Namespace" && core:
 		return decode(r, object, kind.Kind, r.sink.AddNamespace)
+	case strings.HasSuffix(kind.Kind, "List") && r.listDepth == maxListDepth:
+		return errListDepth
 	case strings.HasSuffix(kind.Kind, "List") && object.item > 0:
-		if r.listDepth == maxListDepth {
-			return errListDepth
-		}
-		return readConverted(object.json, object.line, &records{name: r.name, sink: r.sink, listDepth: r.listDepth + 1})
+		return readJSON(inMemory(object.json), object.line, &records{name: r.name, sink: r.sink, listDepth: r.listDepth + 1})
 	}
 	return nil
 }
@@ -177,7 +176,6 @@ func quote(line []byte) string {
 	return `"` + text.Shorten(string(bytes.TrimSpace(line)), 200) + `"`
 }
 
-// readConverted reads JSON that is already in memory.
-func readConverted(data []byte, line int, out *records) error {
-	return readJSON(bufio.NewReaderSize(bytes.NewReader(data), len(data)+1), line, out)
+func inMemory(data []byte) *bufio.Reader {
+	return bufio.NewReaderSize(bytes.NewReader(data), len(data)+1)
 }

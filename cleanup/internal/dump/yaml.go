@@ -9,7 +9,6 @@ import (
 	"io"
 	"regexp"
 	"strconv"
-	"strings"
 
 	yamlv3 "go.yaml.in/yaml/v3"
 	"sigs.k8s.io/yaml"
@@ -40,7 +39,7 @@ var (
 	topLevelKey    = regexp.MustCompile(`^["']?([\w./-]+)["']?\s*:(\s|$)`)
 	bareItemsKey   = regexp.MustCompile(`^["']?items["']?\s*:\s*(#.*)?$`)
 	possibleAnchor = regexp.MustCompile(`&[\w-]`)
-	yamlError      = regexp.MustCompile(`^yaml: line (\d+): (.*)`)
+	yamlError      = regexp.MustCompile(`^(?:yaml: )?(?:line (\d+): )?(.*)`)
 )
 
 func readYAML(in *bufio.Reader, out *records) error {
@@ -71,7 +70,7 @@ func (s *yamlSplitter) addLine(line []byte, number int) (err error) {
 	}
 	content := bytes.TrimLeft(line, " ")
 	indent, isFirst := len(line)-len(content), len(s.document.text) == 0 && !s.inItems
-	blank := len(bytes.TrimSpace(content)) == 0 || content[0] == '#'
+	blank := len(bytes.TrimSpace(content)) == 0 || content[0] == '#' && bytes.IndexByte(content, '\r') < 0 // a lone CR ends a comment
 	dash := !blank && content[0] == '-' && (len(content) == 1 || content[1] == ' ')
 	switch {
 	case isFirst && (blank || line[0] == '%'):
@@ -162,7 +161,7 @@ func (s *yamlSplitter) endDocument() error {
 		if kind := typeOf(data); kind.Kind == "" && kind.APIVersion != "" && bytes.Contains(data, []byte(`"items":`)) {
 			s.out.sink.CutShort(s.out.place(record{line: document.line}))
 		}
-		return readConverted(data, document.line, s.out)
+		return readJSON(inMemory(data), document.line, s.out)
 	}
 	return s.out.endDocument()
 }
@@ -201,13 +200,8 @@ func (t yamlText) toJSON() ([]byte, error) {
 	if err == nil {
 		return data, nil
 	}
-	message := strings.Replace(err.Error(), "exceeded max depth of 10000", "it nests deeper than the limit of 10,000 levels", 1)
-	match := yamlError.FindStringSubmatch(message)
-	if match == nil {
-		return nil, errors.New(text.Shorten(message, 200))
-	}
-	lines := bytes.Split(bytes.TrimSpace(t.text), []byte("\n"))
-	number, _ := strconv.Atoi(match[1])
+	match, lines := yamlError.FindStringSubmatch(plainWords.Replace(err.Error())), bytes.Split(bytes.TrimSpace(t.text), []byte("\n"))
+	number, _ := strconv.Atoi(match[1]) // the library leaves out line 1
 	number = min(max(number, 1), len(lines))
-	return nil, fmt.Errorf("line %d: %s, near %s", t.line+number-1, match[2], quote(lines[number-1]))
+	return nil, fmt.Errorf("line %d: %s, near %s", t.line+number-1, text.Shorten(match[2], 200), quote(lines[number-1]))
 }
