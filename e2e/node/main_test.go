@@ -45,7 +45,7 @@ func runTests(m *testing.M) (int, error) {
 		return 0, err
 	}
 	start := time.Now()
-	config := fmt.Sprintf("containerLogMaxSize: \"%d\"\ncontainerLogMonitorInterval: %s", logMaxSize, logMonitorInterval)
+	config := fmt.Sprintf("containerLogMaxSize: \"%d\"\ncontainerLogMonitorInterval: %s\nruntimeRequestTimeout: %s", logMaxSize, logMonitorInterval, patience)
 	if cluster, err = harness.StartCluster(filepath.Join(folder, "cluster"), config); err != nil {
 		return 0, err
 	}
