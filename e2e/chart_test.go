@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"testing"
 
+	"golang.org/x/text/encoding/unicode"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -36,14 +37,14 @@ type release struct {
 	token string
 }
 
-func install(t *testing.T, watched space, values string) release {
+func install(t *testing.T, watched space, values string, more ...string) release {
 	ctx := t.Context()
 	r := release{space: newSpace(t, "release", func(n *corev1.Namespace) {
 		n.Labels = map[string]string{"pod-security.kubernetes.io/enforce": "restricted"}
 	})}
 	file := valuesFile(t, values)
 	tool(t, "helm", "lint", "--strict", chart, "-f", file).exits(0)
-	r.notes = tool(t, "helm", "install", "jobsweep", chart, "-n", r.name, "-f", file).exits(0).out.String()
+	r.notes = tool(t, "helm", append([]string{"install", "jobsweep", chart, "-n", r.name, "-f", file}, more...)...).exits(0).out.String()
 	if strings.Contains(values, "kind: Deployment") {
 		r.pod = must(plane.Admin.AppsV1().Deployments(r.name).Get(ctx, "jobsweep", metav1.GetOptions{})).Spec.Template
 	} else {
@@ -70,14 +71,11 @@ func (r release) command(more ...string) *command {
 	args := slices.Clone(container.Args)
 	for _, mount := range container.VolumeMounts {
 		folder := r.t.TempDir()
-		if mount.Name == "policy" {
-			for name, content := range must(plane.Admin.CoreV1().ConfigMaps(r.name).Get(r.t.Context(), "jobsweep", metav1.GetOptions{})).Data {
-				check(os.WriteFile(filepath.Join(folder, name), []byte(content), 0o600))
-			}
-		}
+		r.fill(folder, mount.Name)
 		for i := range args {
-			if mount.Name != "scratch" {
-				args[i] = strings.Replace(args[i], "="+mount.MountPath, "="+folder, 1)
+			flag, path, _ := strings.Cut(args[i], "=")
+			if path == mount.MountPath || filepath.Dir(path) == mount.MountPath {
+				args[i] = flag + "=" + folder + strings.TrimPrefix(path, mount.MountPath)
 			}
 		}
 	}
@@ -88,12 +86,30 @@ func (r release) command(more ...string) *command {
 	return c
 }
 
+// fill writes the files of a volume, if it is a ConfigMap, into a folder.
+func (r release) fill(folder, volume string) {
+	source := r.pod.Spec.Volumes[slices.IndexFunc(r.pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == volume })].ConfigMap
+	if source == nil {
+		return
+	}
+	configMap := must(plane.Admin.CoreV1().ConfigMaps(r.name).Get(r.t.Context(), source.Name, metav1.GetOptions{}))
+	for key, content := range configMap.Data {
+		check(os.WriteFile(filepath.Join(folder, key), []byte(content), 0o600))
+	}
+	for key, content := range configMap.BinaryData {
+		check(os.WriteFile(filepath.Join(folder, key), content, 0o600))
+	}
+	for _, item := range source.Items {
+		check(os.Rename(filepath.Join(folder, item.Key), filepath.Join(folder, item.Path)))
+	}
+}
+
 // may requires exactly these rights in a namespace, beyond listing Jobs, pods and CronJobs.
 func (r release) may(s space, want ...string) {
 	r.t.Helper()
 	var got []string
-	for _, resource := range []string{"jobs", "pods", "pods/log", "cronjobs", "secrets"} {
-		for _, verb := range []string{"get", "create", "update", "patch", "delete", "deletecollection"} {
+	for _, resource := range []string{"jobs", "pods", "pods/log", "cronjobs", "events", "secrets"} {
+		for _, verb := range []string{"get", "watch", "create", "update", "patch", "delete", "deletecollection"} {
 			if must(plane.Allowed(r.t.Context(), r.user, s.name, verb, resource)) {
 				got = append(got, verb+" "+resource)
 			}
@@ -149,7 +165,7 @@ func TestChartNamespaced(t *testing.T) {
 func TestChartDryRun(t *testing.T) {
 	s := newSpace(t, "dry")
 	s.oldJobs(1)
-	r := install(t, s, "{dryRun: true, rbac: {deletePods: true}, orphanPodsAfter: 1d, archive: {enabled: true}}")
+	r := install(t, s, "{dryRun: true, rbac: {deletePods: true}, orphanPodsAfter: 1d, archive: {enabled: true}, events: {enabled: true}}")
 	expect.Contains(t, r.notes, "NOTES:\njobsweep DELETES NOTHING")
 	expect.Contains(t, r.command().exits(0).err.String(), `"msg":"would delete"`)
 	expect.Contains(t, r.command("--dry-run=false").exits(3).err.String(), "missing permission to delete jobs")
@@ -193,5 +209,104 @@ func TestChartDeployment(t *testing.T) {
 	check(run.Process.Signal(syscall.SIGTERM))
 	if _ = run.Wait(); !slices.Contains([]int{0, 143}, run.ProcessState.ExitCode()) { // between passes, or during one
 		t.Errorf("%v\n%s", run.ProcessState, &run.err)
+	}
+}
+
+func (r release) claims() []string {
+	names := []string{}
+	for _, claim := range must(plane.Admin.CoreV1().PersistentVolumeClaims(r.name).List(r.t.Context(), metav1.ListOptions{})).Items {
+		if claim.DeletionTimestamp == nil {
+			names = append(names, claim.Name)
+		}
+	}
+	return names
+}
+
+func TestChartDryRunCreatesNoClaimAndRemovesNone(t *testing.T) {
+	t.Parallel()
+	s := newSpace(t, "claim")
+	r := install(t, s, fmt.Sprintf("{namespaces: [%s], dryRun: true, archive: {enabled: true}}", s.name))
+	expect.Same(t, "claims of a dry run", r.claims(), []string{})
+	for _, dryRun := range []string{"dryRun=false", "dryRun=true", "dryRun=false"} {
+		tool(t, "helm", "upgrade", "jobsweep", chart, "-n", r.name, "--reuse-values", "--set", dryRun).exits(0)
+		expect.Same(t, "claims after "+dryRun, r.claims(), []string{"jobsweep"})
+	}
+}
+
+func TestChartWatchesWithNoSchedule(t *testing.T) {
+	t.Parallel()
+	toWatch := []string{"get jobs", "watch jobs", "get pods", "watch pods", "watch cronjobs"}
+	for name, c := range map[string]struct {
+		values string
+		rights []string
+	}{
+		"archive":     {"archive: {enabled: true, keep: 30d}, rbac: {deletePods: true}, orphanPodsAfter: 1d", slices.Insert(slices.Clone(toWatch), 4, "get pods/log")},
+		"events only": {"events: {enabled: true}", append(slices.Clone(toWatch), "create events")},
+		"dry run":     {"dryRun: true, archive: {enabled: true}, events: {enabled: true}", toWatch},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newSpace(t, "watch")
+			s.kubelet(plainLogs)
+			r := install(t, s, fmt.Sprintf(`{kind: Deployment, schedule: "", namespaces: [%s], watch: {enabled: true}, %s}`, s.name, c.values))
+			expect.Contains(t, r.notes, "NOTES:\njobsweep DELETES NO")
+			address := harness.Loopback(harness.FreePort())
+			run := r.command("--metrics-address", address).start()
+			serves(t, address+r.pod.Spec.Containers[0].ReadinessProbe.HTTPGet.Path, 200, "ok")
+
+			s.pod(s.job("broken", fixture.Failed("BackoffLimitExceeded", ago(0))), "a", fixture.OnNode(s.name), fixture.Ended(1, ago(0)))
+
+			shows(t, &run.err, `"name":"broken"`)
+			serves(t, address+r.pod.Spec.Containers[0].LivenessProbe.HTTPGet.Path, 200, "ok")
+			check(run.Process.Signal(syscall.SIGTERM))
+			if log := run.exits(0).err.String(); strings.Contains(log, `"level":"ERROR"`) || strings.Contains(log, "permission") {
+				t.Errorf("the rights are not enough:\n%s", log)
+			}
+			s.hasJobs("broken")
+			r.may(s, c.rights...)
+		})
+	}
+}
+
+func TestChartWritesEvents(t *testing.T) {
+	t.Parallel()
+	s := newSpace(t, "events")
+	s.oldJobs(1)
+	r := install(t, s, fmt.Sprintf("{namespaces: [%s], events: {enabled: true}}", s.name))
+
+	r.command().exits(0)
+
+	expect.Contains(t, tool(t, "kubectl", "get", "events", "-n", s.name).exits(0).out.String(), "JobDeleted", "old-000")
+	r.may(s, "delete jobs", "create events")
+}
+
+func TestChartDeletesOnlyWhatAPlanNames(t *testing.T) {
+	t.Parallel()
+	inUTF16 := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)
+	for name, deploy := range map[string]func(s space, values, report string) release{
+		"from --set-file": func(s space, values, report string) release {
+			return install(s.t, s, values, "--set-file", "plan.report="+valuesFile(s.t, report))
+		},
+		"as PowerShell saves it": func(s space, values, report string) release {
+			return install(s.t, s, values, "--set-file", "plan.report="+valuesFile(s.t, must(inUTF16.NewEncoder().String(report))))
+		},
+		"from an existing ConfigMap": func(s space, values, report string) release {
+			r := install(s.t, s, values, "--set", "plan.existingConfigMap=approved,plan.key=march.json")
+			tool(s.t, "kubectl", "create", "configmap", "approved", "-n", r.name, "--from-file=march.json="+valuesFile(s.t, report)).exits(0)
+			return r
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newSpace(t, "plan")
+			s.oldJob("reviewed")
+			report := s.sweep("--dry-run").exits(0).out.String()
+			s.oldJob("unreviewed")
+			r := deploy(s, fmt.Sprintf("{namespaces: [%s], policy: {defaults: {succeededAfter: 1d}}}", s.name), report)
+
+			r.command().exits(0)
+
+			s.hasJobs("unreviewed")
+		})
 	}
 }

@@ -105,6 +105,9 @@ func TestImageDeletesAnOldJobAsItsOwnUser(t *testing.T) {
 }
 
 func TestImageCrossBuilds(t *testing.T) {
+	if os.Getenv("E2E_CROSS_BUILD") == "" {
+		t.Skip("it compiles every dependency again; make e2e-cross runs it")
+	}
 	t.Parallel()
 	other := map[string]string{"amd64": "arm64", "arm64": "amd64"}[runtime.GOARCH]
 	_, root := buildah{t, t.TempDir()}.build(other)
