@@ -41,7 +41,7 @@ func (a *applier) openArchive(ctx context.Context, planned plan, deletes bool) e
 // saveKept saves a finished Job that stays, unless the archive has it.
 func (a *applier) saveKept(ctx context.Context, subject *policy.Subject) error {
 	ref := subject.Ref()
-	held, err := a.saver.writer.Holds(ctx, ref, subject.Pods())
+	held, err := archive.Holds(ctx, a.saver.store, ref, subject.Pods())
 	if err != nil {
 		a.countArchiveFailure(err)
 	} else if !held {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/jobsweep/jobsweep/cleanup/internal/kube"
+	"github.com/jobsweep/jobsweep/cleanup/internal/store"
 	"github.com/jobsweep/jobsweep/internal/text"
 )
 
@@ -31,8 +33,10 @@ type Recorder struct {
 	client  Client
 	events  *eventWriter
 	// saver is nil without an archive, and in a dry run.
-	saver   *saver
-	tracker *tracker
+	saver *saver
+	// archived is what is saved already. It is nil if there is no archive yet.
+	archived store.Store
+	tracker  *tracker
 
 	// fresh has the Jobs that the watches have news of, and backlog those of the first lists, which must not delay them.
 	fresh, backlog workqueue.TypedDelayingInterface[*trackedJob]
@@ -121,12 +125,21 @@ func unlessStopped(ctx context.Context, err error) error {
 }
 
 func (r *Recorder) openArchive(ctx context.Context) (err error) {
-	if r.options.Archive.Location == "" || !r.options.Delete {
+	switch {
+	case r.options.Archive.Location == "":
 		return nil
+	case !r.options.Delete:
+		if r.archived, err = store.Open(ctx, r.options.Archive.place()); errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		return err
 	}
 	if r.saver, err = openSaver(ctx, r.cluster(), r.options.Archive, true); err != nil && r.options.Archive.Keep > 0 {
 		r.expire(ctx) // the volume may be full
 		r.saver, err = openSaver(ctx, r.cluster(), r.options.Archive, true)
+	}
+	if err == nil {
+		r.archived = r.saver.store
 	}
 	return err
 }
@@ -182,8 +195,8 @@ func (r *Recorder) shutDown(workers *sync.WaitGroup) {
 	stopped, stop := context.WithCancel(r.finishing)
 	stop()
 	r.flushEvents(stopped)
-	if r.saver != nil {
-		r.saver.close()
+	if r.archived != nil {
+		_ = r.archived.Close() // every file was made durable when it was written
 	}
 }
 

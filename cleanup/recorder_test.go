@@ -261,6 +261,30 @@ func TestRecorder(t *testing.T) {
 		expect.Same(t, "files, Events and logs", len(expect.Must(os.ReadDir(r.archive)))+c.count("create", "events", "")+c.count("get", "pods", "log"), 0)
 	})
 
+	recorderTest(t, "names in a dry run the earlier Jobs that the archive lacks", func(t *testing.T, c cluster) {
+		c.logged("saved", 3, 1)
+		first := c.record()
+		first.stop()
+		c.logged("unsaved", 3, 1)
+		log := c.record(func(o *cleanup.Options) { o.Delete, o.Archive.Location = false, first.archive }).logText()
+		expect.Contains(t, log, `msg="would save" namespace=ns name=unsaved`)
+		expect.Same(t, "Jobs named", strings.Count(log, "would save"), 1)
+	})
+
+	recorderTest(t, "holds only so many objects while the archive is down", func(t *testing.T, c cluster) {
+		const jobs, held = 4010, 4000
+		r := c.record(func(o *cleanup.Options) { o.Concurrency = 1 })
+		expect.NoError(t, os.WriteFile(filepath.Join(r.archive, "ns"), nil, 0o600))
+		for i := range jobs {
+			job := f.Job("ns", fmt.Sprint("job-", i), failed())
+			c.add(job)
+			c.removeJob(job)
+			synctest.Wait()
+		}
+		expect.Same(t, "waiting", r.Status().Waiting, held)
+		expect.Same(t, "Jobs owned up to", strings.Count(r.logText(), "missed a Job"), jobs-held)
+	})
+
 	recorderTest(t, "writes Events without an archive, but not for old news", func(t *testing.T, c cluster) {
 		c.add(f.Job("ns", "old", f.Failed(batchv1.JobReasonBackoffLimitExceeded, daysAgo(1))))
 		c.add(f.Job("ns", "just-before", failed()))

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"slices"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -14,10 +12,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/jobsweep/jobsweep/cleanup/internal/archive"
-	"github.com/jobsweep/jobsweep/cleanup/internal/kube"
 	"github.com/jobsweep/jobsweep/internal/text"
-	"github.com/jobsweep/jobsweep/policy"
-	"github.com/jobsweep/jobsweep/policy/verdict"
 )
 
 const (
@@ -26,10 +21,6 @@ const (
 	firstRetry      = 500 * time.Millisecond
 	longestRetry    = 15 * time.Second
 	longestLogRetry = 5 * time.Minute
-	// recentEnd is how lately a Job must have finished, if that was before the watch began, to get an Event.
-	recentEnd = 10 * time.Minute
-	// namespaceLifetime is how long a Namespace's annotations are used before they are read again.
-	namespaceLifetime = time.Minute
 )
 
 // errJobMissed marks a Job that is gone, and of which no state was kept.
@@ -69,14 +60,9 @@ func (r *Recorder) record(job *trackedJob, now bool) (pause time.Duration, again
 	if now {
 		k.wait = 0
 	}
-	save := r.saveToArchive
-	if r.saver == nil {
-		save = r.announceOnly
-	}
-	done, err := save(r.finishing, k)
+	done, err := r.perform(r.finishing, k)
 	if errors.Is(err, errJobMissed) {
-		r.logJob(k.ref).Warn("missed a Job: it was deleted before it could be saved")
-		r.logsLost.Add(int64(len(k.allPods)))
+		r.noteMissed(k.ref, len(k.allPods))
 		done, err = outcome{podsSaved: true, logsSaved: true, entrySaved: true}, nil
 	}
 	r.tracker.end(k, done)
@@ -84,6 +70,18 @@ func (r *Recorder) record(job *trackedJob, now bool) (pause time.Duration, again
 		return k.wait, !done.entrySaved
 	}
 	return r.retryPause(k, done, err), true
+}
+
+func (r *Recorder) perform(ctx context.Context, k *task) (outcome, error) {
+	if k.unchecked && r.archived != nil {
+		if held, err := archive.Holds(ctx, r.archived, k.ref, k.allPods); held || err != nil {
+			return outcome{podsSaved: held, logsSaved: held, entrySaved: held}, err
+		}
+	}
+	if r.saver == nil {
+		return r.announceOnly(ctx, k)
+	}
+	return r.saveToArchive(ctx, k)
 }
 
 func (r *Recorder) retryPause(k *task, done outcome, err error) time.Duration {
@@ -101,11 +99,6 @@ func (r *Recorder) retryPause(k *task, done outcome, err error) time.Duration {
 }
 
 func (r *Recorder) saveToArchive(ctx context.Context, k *task) (done outcome, err error) {
-	if k.unchecked {
-		if held, err := r.saver.writer.Holds(ctx, k.ref, k.allPods); held || err != nil {
-			return outcome{podsSaved: held, logsSaved: held, entrySaved: held}, err
-		}
-	}
 	if len(k.pods) == 0 && (k.wait > 0 || !k.hasNews && !k.unchecked) {
 		return outcome{logsSaved: true, entrySaved: k.wait <= 0}, nil
 	}
@@ -186,100 +179,4 @@ func (r *Recorder) lastStateOf(ctx context.Context, k *task, draft *archive.Draf
 		}
 	}
 	return nil, errJobMissed
-}
-
-// announceOnly is a task's work in a dry run, and where there are Events and no archive.
-func (r *Recorder) announceOnly(ctx context.Context, k *task) (outcome, error) {
-	done := outcome{podsSaved: true, logsSaved: true, entrySaved: k.wait <= 0}
-	stale := k.unchecked && !k.recent
-	if k.wait > 0 || !k.finished && !k.deleted || k.announced || stale {
-		return done, nil
-	}
-	job, err := r.lastStateOf(ctx, k, nil)
-	if err != nil {
-		return outcome{}, err
-	}
-	inventory := r.inventoryFor(ctx, job)
-	for _, pod := range k.pods {
-		if pod.object == nil && !pod.gone {
-			if pod.object, err = r.cluster().getPod(ctx, pod.ref); errors.Is(err, errGone) {
-				continue
-			} else if err != nil {
-				return outcome{}, err
-			}
-		}
-		if pod.object != nil {
-			inventory.AddPod(pod.object)
-		}
-	}
-	subject, message := theJob(inventory), "ended"
-	if r.options.Archive.Location != "" {
-		message = "would save"
-	}
-	r.announce(ctx, k, message, subject.Decision(), subject)
-	return done, nil
-}
-
-func (r *Recorder) announce(ctx context.Context, k *task, message string, decision policy.Decision, subject *policy.Subject) {
-	attributes := []slog.Attr{slog.String("state", string(decision.State)), slog.Bool("disputed", decision.Disputed), slog.Int("pods", len(subject.Pods()))}
-	if !k.finished {
-		attributes = append(attributes, slog.Bool("deletedUnfinished", true))
-	}
-	if len(decision.Findings) > 0 && (decision.State != verdict.Succeeded || decision.Disputed) {
-		attributes = append(attributes, slog.String("cause", decision.Findings[0].Message))
-	}
-	r.logJob(k.ref).LogAttrs(ctx, slog.LevelInfo, message, attributes...)
-	if !k.unchecked || k.recent {
-		r.events.jobEnded(ctx, decision, subject.Owner())
-	}
-}
-
-func (r *Recorder) logJob(ref policy.Ref) *slog.Logger {
-	return r.options.Log.With("namespace", text.Clean(ref.Namespace), "name", text.Clean(ref.Name), "uid", text.Clean(string(ref.UID)))
-}
-
-// inventoryFor starts the judgment of one Job. The decision only informs whoever reads the entry: a pass makes its own.
-func (r *Recorder) inventoryFor(ctx context.Context, job *batchv1.Job) *policy.Inventory {
-	inventory := policy.NewInventory(r.options.Policy, nil)
-	inventory.AddJob(job)
-	inventory.MarkPodsRead(job.Namespace)
-	if namespace := r.namespaces.get(ctx, r.cluster(), job.Namespace); namespace != nil {
-		inventory.AddNamespace(namespace)
-	}
-	return inventory
-}
-
-// theJob decides about an inventory with one Job. Pods that were orphaned from it may be subjects too.
-func theJob(inventory *policy.Inventory) *policy.Subject {
-	subjects := inventory.Decide(time.Now())
-	return subjects[slices.IndexFunc(subjects, func(s *policy.Subject) bool { return s.Ref().Kind == policy.KindJob })]
-}
-
-// namespaceCache spares a request for each Job. It is emptied as a whole, so that it holds no Namespace that is long gone.
-type namespaceCache struct {
-	mu      sync.Mutex
-	emptied time.Time
-	read    map[string]func() *corev1.Namespace
-}
-
-// get returns nil for a Namespace that cannot be read at once. A Job is saved without it.
-func (c *namespaceCache) get(ctx context.Context, from cluster, name string) *corev1.Namespace {
-	c.mu.Lock()
-	if time.Since(c.emptied) > namespaceLifetime {
-		c.emptied, c.read = time.Now(), map[string]func() *corev1.Namespace{}
-	}
-	if c.read[name] == nil {
-		c.read[name] = sync.OnceValue(func() *corev1.Namespace {
-			ctx, cancel := context.WithTimeout(ctx, time.Second)
-			defer cancel()
-			namespace, err := kube.Get(ctx, from.calls(), from.client.CoreV1().Namespaces().Get, name)
-			if err != nil {
-				return nil
-			}
-			return namespace
-		})
-	}
-	read := c.read[name]
-	c.mu.Unlock()
-	return read()
 }

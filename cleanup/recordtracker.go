@@ -16,13 +16,8 @@ import (
 	"github.com/jobsweep/jobsweep/policy"
 )
 
-const (
-	// maxHeldObjects bounds the ended Jobs and pods that are held whole while they wait for the archive.
-	// Any more are read again when their turn comes, and are lost if they are gone by then.
-	maxHeldObjects = 4000
-	// riskyTTL is the ttlSecondsAfterFinished below which a log is followed.
-	riskyTTL = 600
-)
+// riskyTTL is the ttlSecondsAfterFinished below which a log is followed.
+const riskyTTL = 600
 
 // tracker is what the watches have seen. It holds whole objects only while they
 // run or wait to be saved. Of any other it keeps the name and a few flags.
@@ -144,7 +139,9 @@ func (t *tracker) seeJob(object *batchv1.Job, how sighting, deleted bool) {
 	if deleted {
 		t.noteJobGone(j)
 	}
-	t.holdJob(j, object)
+	if t.holdJob(j, object); deleted && j.object == nil && !j.announced && !j.ignored && !j.unchecked {
+		t.giveUp(j)
+	}
 	if isNew {
 		for _, p := range j.pods {
 			t.followLogs(p, how)
@@ -249,38 +246,6 @@ func (t *tracker) noteNews(j *trackedJob) {
 	t.recorder.fresh.Add(j)
 }
 
-// holdJob keeps the last state of a Job that runs, or whose end is not saved yet.
-func (t *tracker) holdJob(j *trackedJob, object *batchv1.Job) {
-	_, waiting := t.unsaved[j]
-	if j.object = object; !t.mayHold(&j.held, !j.ignored && (waiting || !j.ended()), j.ended()) {
-		j.object = nil
-	}
-}
-
-// holdPod keeps the last state of a pod that runs, or that a worker will need. Without an archive, the verdict needs them all.
-func (t *tracker) holdPod(p *trackedPod, object *corev1.Pod) {
-	over := p.progress.ended || p.gone
-	_, waiting := t.unsaved[p.job]
-	needed := !over || p.hasNews() && waiting || t.recorder.saver == nil && !p.job.announced && !p.job.unchecked
-	if p.object != nil && object != nil && archive.OnlyMarkedForDeletion(p.object, object) {
-		object = p.object
-	}
-	if p.object = object; !t.mayHold(&p.held, needed && !p.job.ignored, over) {
-		p.object = nil
-	}
-}
-
-// mayHold counts the ended objects that are held. counted says whether this one is among them.
-func (t *tracker) mayHold(counted *bool, needed, ended bool) bool {
-	if *counted {
-		t.held--
-	}
-	if *counted = needed && ended && t.held < maxHeldObjects; *counted {
-		t.held++
-	}
-	return *counted || needed && !ended
-}
-
 // dropUnlisted takes for gone what a watch had seen, and its latest list lacks. The last state of those may be stale.
 func (t *tracker) dropUnlisted(list *listID) {
 	missing := func(seen *listID) bool { return seen != nil && seen != list && seen.watch == list.watch }
@@ -299,24 +264,6 @@ func (t *tracker) dropUnlisted(list *listID) {
 			t.holdJob(j, j.object)
 		}
 	}
-}
-
-// forgetIfDone drops a Job once it and its pods are gone and saved. One that was never seen goes with its pods.
-func (t *tracker) forgetIfDone(j *trackedJob) {
-	_, waiting := t.unsaved[j]
-	if waiting || j.busy || !j.deleted && j.list != nil ||
-		slices.ContainsFunc(j.pods, func(p *trackedPod) bool { return !p.gone || p.followed.active() > 0 }) {
-		return
-	}
-	t.mayHold(&j.held, false, true)
-	if t.jobs[j.uid] == j {
-		delete(t.jobs, j.uid)
-	}
-	for _, p := range j.pods {
-		t.mayHold(&p.held, false, true)
-		delete(t.pods, p.uid)
-	}
-	j.object, j.pods, j.ignored = nil, nil, true // a queue may still have it
 }
 
 func (t *tracker) exists(uid types.UID) bool {

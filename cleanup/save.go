@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"sync"
 	"time"
@@ -26,7 +25,7 @@ const podsAtOnce = 4
 type saver struct {
 	cluster
 	writer *archive.Writer
-	store  io.Closer
+	store  store.Store
 }
 
 // openSaver creates the archive if need be. With probe, it proves that one which exists can be written.

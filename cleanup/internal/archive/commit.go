@@ -128,7 +128,7 @@ func (d *Draft) addSavedPods(ctx context.Context, c *Committed) ([]*verdict.Pod,
 // addGonePods adds the pods that have no folder: those noted now, and those that the last entry.json listed.
 func (d *Draft) addGonePods(ctx context.Context, c *Committed) error {
 	names := slices.Clone(d.gonePods)
-	earlier, err := d.readEntry(ctx, d.folder)
+	earlier, err := readEntry(ctx, d.store, d.folder)
 	if earlier != nil {
 		for _, pod := range earlier.Pods {
 			names = append(names, pod.Name)

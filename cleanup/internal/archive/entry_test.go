@@ -144,7 +144,7 @@ func TestHolds(t *testing.T) {
 				c.after(s)
 			}
 			pods := []policy.Ref{{Name: s.pod.Name, ResourceVersion: s.pod.ResourceVersion}}
-			expect.Same(t, "holds", expect.Must(s.writer().Holds(t.Context(), s.subject().Ref(), pods)), c.want)
+			expect.Same(t, "holds", expect.Must(archive.Holds(t.Context(), s.store, s.subject().Ref(), pods)), c.want)
 		})
 	}
 }

@@ -51,8 +51,8 @@ func (w *Writer) CheckWritable(ctx context.Context) error {
 }
 
 // Holds reports whether a Job is saved as finished, with these pods and all that can be had of their logs. It reads one file.
-func (w *Writer) Holds(ctx context.Context, job policy.Ref, pods []policy.Ref) (bool, error) {
-	entry, err := w.readEntry(ctx, entryFolder(job))
+func Holds(ctx context.Context, files store.Store, job policy.Ref, pods []policy.Ref) (bool, error) {
+	entry, err := readEntry(ctx, files, entryFolder(job))
 	if entry == nil || !entry.Decision.State.Finished() {
 		return false, err
 	}
@@ -74,8 +74,8 @@ func (w *Writer) Holds(ctx context.Context, job policy.Ref, pods []policy.Ref) (
 }
 
 // readEntry returns nil if there is no entry.json, or one so damaged that it is better made anew.
-func (w *Writer) readEntry(ctx context.Context, folder string) (*Entry, error) {
-	entry, err := getJSON[Entry](ctx, w.store, path.Join(folder, entryFile))
+func readEntry(ctx context.Context, files store.Store, folder string) (*Entry, error) {
+	entry, err := getJSON[Entry](ctx, files, path.Join(folder, entryFile))
 	switch {
 	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, errMalformed):
 		return nil, nil
