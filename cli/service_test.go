@@ -76,7 +76,8 @@ func (s *service) page(path string) func() string {
 	s.comesToShow(s.logged, "msg=serving")
 	url := "http://" + captures(s.t, `address=(\S+)`, s.logged())[0] + path
 	return func() string {
-		response := expect.Must(http.DefaultClient.Do(expect.Must(http.NewRequestWithContext(s.t.Context(), http.MethodGet, url, nil))))
+		response, err := http.DefaultClient.Do(expect.Must(http.NewRequestWithContext(s.t.Context(), http.MethodGet, url, nil)))
+		expect.NoError(s.t, err)
 		defer response.Body.Close()
 		return response.Status + "\n" + string(expect.Must(io.ReadAll(response.Body)))
 	}
