@@ -103,7 +103,7 @@ func anyPod(t *rapid.T, job *batchv1.Job, suffix string) *corev1.Pod {
 	if rarely(t) {
 		pod.Status.Reason, pod.Status.Message = "Evicted", "a\nb\x1b[2J"
 	}
-	if rarely(t) && rarely(t) {
+	if rarely(t) && pick(t, true, false, false) {
 		pod.Annotations["jobsweep/keep"] = pick(t, "true", "yes")
 	}
 	return pod
