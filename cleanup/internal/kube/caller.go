@@ -72,11 +72,6 @@ func (c *Caller) Send(ctx context.Context, request Request) error {
 	return f
 }
 
-// DoAside is the former name of DoThroughNode.
-func (c *Caller) DoAside(ctx context.Context, request Request) error {
-	return c.DoThroughNode(ctx, request)
-}
-
 // DoThroughNode is Do for a request that the API server hands on to a kubelet. Its failure never marks the server as down.
 func (c *Caller) DoThroughNode(ctx context.Context, request Request) error {
 	if err := c.Admit(ctx); err != nil {
