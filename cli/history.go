@@ -52,10 +52,11 @@ func (a *app) historyCommand(flags flagGroups) *cobra.Command {
 			example{"history -A --since 12h --state failed,disputed", "what failed last night"},
 			example{"history cronjob/nightly --archive /archive", "since when it has been failing"},
 		),
-		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: a.completeNames(jobOrCronJob),
 		RunE: a.action(func(ctx context.Context, args []string) (err error) {
-			if len(args) == 1 {
+			if len(args) > 1 {
+				return usagef("give at most one name: NAME for a Job, or cronjob/NAME")
+			} else if len(args) == 1 {
 				if query.target, err = parseTarget(args[0]); err != nil {
 					return err
 				}

@@ -112,6 +112,9 @@ func TestLogsLooksInBothPlaces(t *testing.T) {
 			expect.Contains(t, run.err, c.err)
 		})
 	}
+	t.Run("a dump", func(t *testing.T) {
+		expect.Contains(t, shell{t: t}.run(1, "logs export -f examples/cluster.yaml").err, "is not an archive")
+	})
 	t.Run("neither", func(t *testing.T) { expect.Contains(t, shell{t: t}.run(2, "logs j").err, "-f DIRECTORY") })
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 
@@ -152,6 +153,9 @@ func (a *app) withJob(ctx context.Context, arg string, use func([]jobCopy) error
 	if err != nil {
 		return err
 	}
+	if i := slices.IndexFunc(a.Filename.value, isDumpFile); i >= 0 {
+		return fmt.Errorf("-f %s is not an archive: this command reads a directory or s3://BUCKET/PREFIX that --archive wrote, and no dump", a.Filename.value[i])
+	}
 	a.Selector.yieldTo(true) // JOBSWEEP_SELECTOR is meant for a pass
 	l, err := a.newLookup()
 	if errors.Is(err, errNoCluster) {
@@ -179,6 +183,11 @@ func (a *app) withJob(ctx context.Context, arg string, use func([]jobCopy) error
 		return reported(exitSomeErrors)
 	}
 	return err
+}
+
+func isDumpFile(path string) bool {
+	info, err := os.Stat(path)
+	return path == "-" || err == nil && !info.IsDir()
 }
 
 // findCopies takes each file of -f for an archive. unread is set if a whole place could not be read.
