@@ -27,18 +27,45 @@ linters:
         - (*bufio.Writer).WriteString # Flush returns the first error
     exhaustive:
       default-signifies-exhaustive: true
-    # Imports point one way: main, cli, render and metrics, cleanup, policy, verdict.
+    # Imports run one way: main, cli, cleanup, policy, policy/verdict, internal.
+    # The compiler already keeps each folder's own internal packages private.
     depguard:
       rules:
+        cleanup-is-below-cli:
+          files: ["${base-path}/cleanup/**"]
+          deny:
+            - {pkg: github.com/jobsweep/jobsweep/cli, desc: imports run one way}
+        cli-helpers-are-below-cli:
+          files: ["${base-path}/cli/internal/**"]
+          deny:
+            - {pkg: github.com/jobsweep/jobsweep/cli$, desc: imports run one way}
+        cleanup-helpers-are-below-cleanup:
+          files: ["${base-path}/cleanup/internal/**"]
+          deny:
+            - {pkg: github.com/jobsweep/jobsweep/cleanup$, desc: imports run one way}
+        policy-is-below-cleanup:
+          files: ["${base-path}/policy/**"]
+          deny:
+            - {pkg: github.com/jobsweep/jobsweep/cli, desc: imports run one way}
+            - {pkg: github.com/jobsweep/jobsweep/cleanup, desc: imports run one way}
+        verdict-is-below-policy:
+          files: ["${base-path}/policy/verdict/**"]
+          deny:
+            - {pkg: github.com/jobsweep/jobsweep/policy$, desc: imports run one way}
+        internal-holds-leaves:
+          files: ["${base-path}/internal/**"]
+          deny:
+            - {pkg: github.com/jobsweep/jobsweep/cli, desc: imports run one way}
+            - {pkg: github.com/jobsweep/jobsweep/cleanup, desc: imports run one way}
+            - {pkg: github.com/jobsweep/jobsweep/policy, desc: imports run one way}
         policy-is-pure:
-          files: ["**/policy/**", "!$test"]
+          files: ["${base-path}/policy/**", "!$test"]
           deny:
             - {pkg: k8s.io/client-go, desc: policy talks to no cluster}
             - {pkg: log, desc: policy does not log}
             - {pkg: os, desc: policy does no I/O}
-            - {pkg: github.com/jobsweep/jobsweep/cleanup, desc: imports point one way}
         tests-stay-out-of-the-binary:
-          files: ["!$test", "!**/e2e/**"]
+          files: ["!$test", "!${base-path}/e2e/**"]
           deny:
             - {pkg: github.com/jobsweep/jobsweep/e2e, desc: for tests only}
             - {pkg: github.com/jobsweep/jobsweep/internal/expect, desc: for tests only}
