@@ -1,4 +1,4 @@
-# Run through `make dist`, which sets VERSION, PLATFORMS, BASE_URL and COMMIT_DATE.
+# Run through `make dist`, which sets VERSION, PLATFORMS, BASE_URL and the time of the commit.
 # GoReleaser's own commit date is empty in a clone with no remote.
 version: 2
 project_name: jobsweep
@@ -16,6 +16,7 @@ builds:
     env: [CGO_ENABLED=0]
     flags: [-trimpath, -buildvcs=false]
     ldflags: [-s -w]
+    mod_timestamp: "{{ .Env.COMMIT_SECONDS }}"
   - {<<: *build, id: linux-arm64, targets: [linux_arm64], skip: '{{ not (contains .Env.PLATFORMS "linux/arm64") }}'}
   - {<<: *build, id: darwin-amd64, targets: [darwin_amd64], skip: '{{ not (contains .Env.PLATFORMS "darwin/amd64") }}'}
   - {<<: *build, id: darwin-arm64, targets: [darwin_arm64], skip: '{{ not (contains .Env.PLATFORMS "darwin/arm64") }}'}
@@ -26,7 +27,7 @@ archives:
     formats: [tar.gz]
     format_overrides:
       - {goos: windows, formats: [zip]}
-    builds_info: {owner: root, group: root, mode: 0755, mtime: "{{ .Env.COMMIT_DATE }}"}
+    builds_info: {owner: root, group: root}
     files:
       - src: "{README.md,docs/*.md,examples/*}"
         info: {owner: root, group: root, mode: 0644, mtime: "{{ .Env.COMMIT_DATE }}"}

@@ -66,7 +66,7 @@ dist:
 	rm -rf dist
 	@$(call need,helm,helm,kubernetes-helm); helm package charts/jobsweep --destination dist
 	@$(call need,goreleaser,goreleaser-2.11.2,goreleaser=2.11.2); $(call need,syft,syft-1.44.0,syft=1.44.0); \
-		VERSION='$(VERSION)' PLATFORMS='$(platforms)' BASE_URL='$(BASE_URL:/=)' COMMIT_DATE=$$(git log -1 --format=%cI) \
-		goreleaser release --snapshot
+		VERSION='$(VERSION)' PLATFORMS='$(platforms)' BASE_URL='$(BASE_URL:/=)' \
+		COMMIT_DATE=$$(git log -1 --format=%cI) COMMIT_SECONDS=$$(git log -1 --format=%ct) goreleaser release --snapshot
 	mv dist/work/jobsweep_$(VERSION)_* dist/work/checksums.txt dist/work/krew/jobsweep.yaml dist
 	rm -r dist/work
