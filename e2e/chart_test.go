@@ -310,3 +310,16 @@ func TestChartDeletesOnlyWhatAPlanNames(t *testing.T) {
 		})
 	}
 }
+
+func TestChartKeepsAPlanUntilItIsRemoved(t *testing.T) {
+	t.Parallel()
+	s := newSpace(t, "replan")
+	values := fmt.Sprintf("{namespaces: [%s]}", s.name)
+	r := install(t, s, values, "--set-file", "plan.report="+valuesFile(t, s.sweep("--dry-run").exits(0).out.String()))
+	hasPlanAfter := func(flags ...string) bool {
+		tool(t, "helm", append([]string{"upgrade", "jobsweep", chart, "-n", r.name}, flags...)...).exits(0)
+		return strings.Contains(tool(t, "helm", "get", "manifest", "jobsweep", "-n", r.name).exits(0).out.String(), "--plan=")
+	}
+	expect.Same(t, "a plan with reused values", hasPlanAfter("--reuse-values", "--set", "qps=5"), true)
+	expect.Same(t, "a plan with only the values file", hasPlanAfter("-f", valuesFile(t, values)), false)
+}
