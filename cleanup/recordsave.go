@@ -86,8 +86,11 @@ func (r *Recorder) perform(ctx context.Context, k *task) (outcome, error) {
 
 func (r *Recorder) retryPause(k *task, done outcome, err error) time.Duration {
 	message, level, longest := "a Job waits to be saved", slog.LevelError, longestRetry
-	if done.entrySaved {
+	switch {
+	case done.entrySaved:
 		message, longest = "a log waits to be saved", longestLogRetry
+	case done.podsSaved && k.wait > 0:
+		message, longest = "a log waits to be saved", k.wait
 	}
 	if errors.Is(err, archive.ErrUnavailable) {
 		level = slog.LevelWarn
