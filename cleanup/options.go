@@ -169,7 +169,7 @@ func (o *Options) scopes() []string {
 }
 
 // errTimeout is the cause of a pass that ran out of time.
-var errTimeout = errors.New("the pass ran out of time (--timeout); the next one goes on with the rest")
+var errTimeout = errors.New("the pass ran out of time (--timeout), and left the rest undone")
 
 func (o *Options) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
 	if o.Timeout == 0 {
