@@ -24,13 +24,12 @@ import (
 )
 
 // logged adds a Job whose pods ran on a node. The fake clientset has a log for each.
-func (c cluster) logged(name string, days, pods int) *batchv1.Job {
+func (c cluster) logged(name string, days, pods int) {
 	job := f.Job("ns", name, f.Complete(daysAgo(days)))
 	c.add(job)
 	for i := range pods {
 		c.add(f.Pod(job, fmt.Sprint(i), f.OnNode("node"), f.Ended(0, daysAgo(days))))
 	}
-	return job
 }
 
 func (c cluster) annotatePod(name, key, value string) {

@@ -107,8 +107,9 @@ func (c cluster) removePod(pod *corev1.Pod) {
 	expect.NoError(c.t, c.Tracker().Delete(corev1.SchemeGroupVersion.WithResource("pods"), "ns", pod.Name))
 }
 
-func (c cluster) running(name string, changes ...f.JobChange) (*batchv1.Job, *corev1.Pod) {
-	job := f.Job("ns", name, changes...)
+// running adds a Job named "job", and its pod.
+func (c cluster) running(changes ...f.JobChange) (*batchv1.Job, *corev1.Pod) {
+	job := f.Job("ns", "job", changes...)
 	pod := f.Pod(job, "a", f.OnNode("node"), f.Running("main", time.Now()))
 	c.add(job)
 	c.add(pod)
@@ -144,7 +145,7 @@ const savedFailure = "failed 3 9"
 func TestRecorder(t *testing.T) {
 	recorderTest(t, "saves a Job as it ends", func(t *testing.T, c cluster) {
 		r := c.record()
-		job, pod := c.running("job")
+		job, pod := c.running()
 		pause(time.Hour)
 		expect.Same(t, "while it runs", r.outcome("job"), "no entry")
 		c.updatePod(pod, f.Ended(3, time.Now()))
@@ -164,7 +165,7 @@ func TestRecorder(t *testing.T) {
 
 	recorderTest(t, "waits for a pod's last state that comes after the Job's", func(t *testing.T, c cluster) {
 		r := c.record(func(o *cleanup.Options) { o.Events = true })
-		job, pod := c.running("job")
+		job, pod := c.running()
 		c.updateJob(job, f.Complete(time.Now()))
 		pause(time.Second)
 		c.updatePod(pod, f.Ended(3, time.Now()), f.Phase(corev1.PodSucceeded))
@@ -175,7 +176,7 @@ func TestRecorder(t *testing.T) {
 
 	recorderTest(t, "keeps a pod that is deleted before its Job finishes", func(t *testing.T, c cluster) {
 		r := c.record()
-		job, pod := c.running("job")
+		job, pod := c.running()
 		c.updatePod(pod, f.Ended(3, time.Now()))
 		pause(time.Second)
 		c.removePod(pod)
@@ -188,7 +189,7 @@ func TestRecorder(t *testing.T) {
 
 	recorderTest(t, "saves a Job that is deleted unfinished as it was last seen", func(t *testing.T, c cluster) {
 		r := c.record()
-		job, _ := c.running("job")
+		job, _ := c.running()
 		c.removeJob(job)
 		pause(10 * time.Second)
 		entry := r.entries()["job"]
@@ -212,7 +213,7 @@ func TestRecorder(t *testing.T) {
 		r := c.record()
 		obstacle := filepath.Join(r.archive, "ns")
 		expect.NoError(t, os.WriteFile(obstacle, nil, 0o600))
-		job, pod := c.running("job")
+		job, pod := c.running()
 		c.updatePod(pod, f.Ended(3, time.Now()))
 		c.updateJob(job, failed())
 		c.removeJob(job)
@@ -228,7 +229,7 @@ func TestRecorder(t *testing.T) {
 
 	recorderTest(t, "saves what it holds when it is stopped", func(t *testing.T, c cluster) {
 		r := c.record()
-		job, _ := c.running("job")
+		job, _ := c.running()
 		c.removeJob(job)
 		synctest.Wait()
 		expect.Same(t, "before", r.outcome("job"), "no entry")
@@ -250,7 +251,7 @@ func TestRecorder(t *testing.T) {
 
 	recorderTest(t, "only logs in a dry run", func(t *testing.T, c cluster) {
 		r := c.record(func(o *cleanup.Options) { o.Delete, o.Events = false, true })
-		job, pod := c.running("job", func(job *batchv1.Job) { job.Spec.TTLSecondsAfterFinished = new(int32(0)) })
+		job, pod := c.running(func(job *batchv1.Job) { job.Spec.TTLSecondsAfterFinished = new(int32(0)) })
 		c.updatePod(pod, f.Ended(3, time.Now()))
 		pause(time.Second)
 		c.removePod(pod)
@@ -323,7 +324,7 @@ func TestWhichLogsAreFollowed(t *testing.T) {
 				ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "forgets", UID: "forgets"}, Spec: batchv1.CronJobSpec{FailedJobsHistoryLimit: new(int32(0))},
 			})
 			r := cluster.record()
-			cluster.running("job", c.change)
+			cluster.running(c.change)
 			expect.Same(t, "followed", r.Status().Streams == 1, c.followed)
 		})
 	}

@@ -138,7 +138,7 @@ func TestTheWatchingDeploymentRecordsAJobWithATTLOfZero(t *testing.T) {
 	notes := term.run(fmt.Sprintf("helm install jobsweep charts/jobsweep -n %s -f values.yaml --set 'namespaces={%s}'", release.name, s.name))
 	expect.Contains(t, term.run(commandsInNotes(notes)), "successfully rolled out")
 
-	s.job("brief", "echo first; "+awaitSignal+"; echo last; exit 7", withTTL(0))
+	s.job("brief", "echo first; "+awaitSignal+"; echo last; exit 7", withTTLOfZero)
 	s.signal(s.awaitLog("brief", "first"))
 	s.awaitGone("brief")
 

@@ -43,12 +43,12 @@ func TestAWatchRecordsWhatKubernetesDestroys(t *testing.T) {
 
 	for name, test := range map[string]func(*testing.T, space){
 		"a TTL of 0": func(t *testing.T, s space) {
-			s.job("ttl", "echo first; sleep 3; echo last; exit 3", withTTL(0))
+			s.job("ttl", "echo first; sleep 3; echo last; exit 3", withTTLOfZero)
 			s.awaitGone("ttl")
 			expect.Same(t, "exit code", recorded(t, archive, "ttl", "failed", "first\nlast\n").ExitCode, new(3))
 		},
 		"a TTL of 0 and work that ends at once": func(t *testing.T, s space) {
-			s.job("instant", "echo first; echo last", withTTL(0))
+			s.job("instant", "echo first; echo last", withTTLOfZero)
 			s.awaitGone("instant")
 			expect.Same(t, "disputed", recorded(t, archive, "instant", "succeeded", "first\nlast\n").Disputed, false)
 		},
@@ -92,7 +92,7 @@ func TestAWatchRecordsWhatKubernetesDestroys(t *testing.T) {
 		},
 		"a rotated log": func(t *testing.T, s space) {
 			const lines, width = 75, 4000 // more than logMaxSize
-			s.job("rotated", fmt.Sprintf("echo first; %s; head -c %d /dev/zero | tr '\\0' x | fold -w %d; echo; %[1]s; echo last", awaitSignal, lines*width, width), withTTL(0))
+			s.job("rotated", fmt.Sprintf("echo first; %s; head -c %d /dev/zero | tr '\\0' x | fold -w %d; echo; %[1]s; echo last", awaitSignal, lines*width, width), withTTLOfZero)
 			pod := s.awaitLog("rotated", "first")
 			s.signal(pod)
 			eventually(t, func() error {
@@ -111,7 +111,7 @@ func TestAWatchRecordsWhatKubernetesDestroys(t *testing.T) {
 
 	t.Run("a kubelet restart", func(t *testing.T) {
 		s := space{t, s.name}
-		s.job("restart", "echo first; "+awaitSignal+"; echo during; "+awaitSignal+"; echo last", withTTL(0))
+		s.job("restart", "echo first; "+awaitSignal+"; echo during; "+awaitSignal+"; echo last", withTTLOfZero)
 		pod := s.awaitLog("restart", "first")
 		start := stopService(t, "kubelet")
 		s.signal(pod)

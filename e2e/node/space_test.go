@@ -61,9 +61,7 @@ func shellJob(name, script string, changes ...fixture.JobChange) *batchv1.Job {
 	return job
 }
 
-func withTTL(seconds int32) fixture.JobChange {
-	return func(job *batchv1.Job) { job.Spec.TTLSecondsAfterFinished = &seconds }
-}
+func withTTLOfZero(job *batchv1.Job) { job.Spec.TTLSecondsAfterFinished = new(int32(0)) }
 
 func withRetries(limit int32, policy corev1.RestartPolicy) fixture.JobChange {
 	return func(job *batchv1.Job) { job.Spec.BackoffLimit, job.Spec.Template.Spec.RestartPolicy = &limit, policy }
@@ -81,8 +79,8 @@ func withDeadline(seconds int64) fixture.JobChange {
 }
 
 // job creates a shellJob, and does not wait for it.
-func (s space) job(name, script string, changes ...fixture.JobChange) *batchv1.Job {
-	return expect.Must(cluster.Admin.BatchV1().Jobs(s.name).Create(s.t.Context(), shellJob(name, script, changes...), metav1.CreateOptions{}))
+func (s space) job(name, script string, changes ...fixture.JobChange) {
+	expect.Must(cluster.Admin.BatchV1().Jobs(s.name).Create(s.t.Context(), shellJob(name, script, changes...), metav1.CreateOptions{}))
 }
 
 // expireDeadline makes a Job miss its deadline now, however long its pod took to start.

@@ -22,10 +22,10 @@ func TestWaitAnswersWithTheDecidingLog(t *testing.T) {
 		want    []string
 	}{
 		"a success that a TTL of 0 removes": {
-			awaitSignal + "; echo done", []fixture.JobChange{withTTL(0)}, signal, 0, []string{"succeeded", "  | started\n  | done\n"},
+			awaitSignal + "; echo done", []fixture.JobChange{withTTLOfZero}, signal, 0, []string{"succeeded", "  | started\n  | done\n"},
 		},
 		"a failure that a TTL of 0 removes": {
-			awaitSignal + "; printf 'no newline'; exit 3", []fixture.JobChange{withTTL(0)}, signal, 4, []string{"exited 3", "  | no newline\n"},
+			awaitSignal + "; printf 'no newline'; exit 3", []fixture.JobChange{withTTLOfZero}, signal, 4, []string{"exited 3", "  | no newline\n"},
 		},
 		"work that exits 0 when its deadline kills it": {
 			"trap 'echo stopping; exit 0' TERM; while true; do sleep 1; done", []fixture.JobChange{withDeadline(3600)},
