@@ -54,3 +54,28 @@ func TestADamagedOrNewerEntrySpoilsNoOther(t *testing.T) {
 		})
 	}
 }
+
+// recordedSample has the files and fields that a watch adds to format 1. It never changes either.
+const recordedSample = " -f testdata/archive-v1-recorded"
+
+func TestTheRecordedSampleArchiveOpensWhole(t *testing.T) {
+	expect.Same(t, "entries", len(shell{t: t}.run(0, "-o json"+recordedSample).report().Items), 4)
+	for args, want := range map[string]struct {
+		code        int
+		out, stderr string
+	}{
+		"logs retried":                   {0, "third run\n", ""},
+		"logs retried -p":                {0, "second run\n", ""},
+		"logs retried --restart-count=0": {0, "first run\n", ""},
+		"logs deadline":                  {0, "working\nterminated\n", "may lack its end"},
+		"logs unavailable":               {1, "", "unable to retrieve"},
+		"history cancelled":              {0, "deleted", ""},
+		"explain deadline":               {0, "exited 143", ""},
+	} {
+		t.Run(args, func(t *testing.T) {
+			run := shell{t: t}.run(want.code, args+recordedSample)
+			expect.Contains(t, run.out, want.out)
+			expect.Contains(t, run.err, want.stderr)
+		})
+	}
+}
