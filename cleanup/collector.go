@@ -14,28 +14,28 @@ import (
 // collectorRate is how many Jobs a second the garbage collector can follow without holding up other deletions.
 const collectorRate = 10
 
-// collector knows where pods must be left to the garbage collector, and slows the sweep down for it.
+// collector notes the namespaces in which we may not delete pods, and slows the pass down so that the garbage collector keeps up.
 type collector struct {
 	*pass
 	limiter *rate.Limiter
 
-	mu        sync.Mutex
-	mayDelete map[string]bool // by namespace, once tried
-	needed    bool
+	mu         sync.Mutex
+	mayDelete  map[string]bool // by namespace, once tried
+	anyRefused bool
 }
 
 func newCollector(p *pass) *collector {
 	return &collector{pass: p, limiter: rate.NewLimiter(collectorRate, 1), mayDelete: map[string]bool{}}
 }
 
-func (c *collector) note(namespace string, mayDelete bool) {
+func (c *collector) notePodDelete(namespace string, mayDelete bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.mayDelete[namespace] = mayDelete
-	if mayDelete || c.needed {
+	if mayDelete || c.anyRefused {
 		return
 	}
-	c.needed = true
+	c.anyRefused = true
 	message := "no permission to delete pods in namespace " + namespace + ", so they are left to the garbage collector"
 	if c.QPS == nil {
 		message += fmt.Sprintf(" and the pass slows to %d Jobs a second; grant delete on pods (the chart's rbac.deletePods) to go faster", collectorRate)
@@ -43,18 +43,18 @@ func (c *collector) note(namespace string, mayDelete bool) {
 	c.report.warn("pods-left-to-collector", message)
 }
 
-func (c *collector) takesPodsOf(namespace string) bool {
+func (c *collector) mustLeavePodsIn(namespace string) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	mayDelete, tried := c.mayDelete[namespace]
 	return tried && !mayDelete
 }
 
-// wait slows every namespace after the first refusal, until it proves to allow pod deletes.
+// wait paces deletions once any pod delete has been refused, except in namespaces where one has since succeeded.
 func (c *collector) wait(ctx context.Context, subject *policy.Subject) error {
 	ref := subject.Ref()
 	c.mu.Lock()
-	slow := c.needed && c.QPS == nil && !c.mayDelete[ref.Namespace] && ref.Kind == policy.KindJob
+	slow := c.anyRefused && c.QPS == nil && !c.mayDelete[ref.Namespace] && ref.Kind == policy.KindJob
 	c.mu.Unlock()
 	if !slow {
 		return nil

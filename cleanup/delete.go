@@ -61,14 +61,14 @@ func (a *applier) delete(subject *policy.Subject) error {
 // whole cluster shares it. The collector still deletes any pod that is left here.
 func (a *applier) deletePods(job *policy.Subject) {
 	for _, pod := range job.PodsToDelete() {
-		if a.collector.takesPodsOf(pod.Namespace) {
+		if a.collector.mustLeavePodsIn(pod.Namespace) {
 			return
 		}
 		switch err := a.calls.Do(a.finishing, a.deleteRequest(pod)); {
 		case err == nil || apierrors.IsNotFound(err) || apierrors.IsConflict(err):
-			a.collector.note(pod.Namespace, true)
+			a.collector.notePodDelete(pod.Namespace, true)
 		case kube.LacksPermission(err):
-			a.collector.note(pod.Namespace, false)
+			a.collector.notePodDelete(pod.Namespace, false)
 		case a.finishing.Err() != nil || errors.Is(err, kube.ErrDown):
 			return
 		default:

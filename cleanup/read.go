@@ -22,15 +22,16 @@ import (
 type reader struct {
 	*pass
 	inventory *policy.Inventory
-	occupied  map[string]bool // namespaces with something to decide about
-	manual    map[string]bool // those with a manualSelector Job
-	unseen    []string        // Namespaces that a dry run went on without
-	unseenErr error
-	progress  Progress
+	// inUse has the namespaces with something to decide about, and manualSelector those with a Job that has one.
+	inUse, manualSelector map[string]bool
+	// skippedNamespaces are the Namespace objects that a dry run could not read and went on without, and skipCause is why.
+	skippedNamespaces []string
+	skipCause         error
+	progress          Progress
 }
 
 func newReader(p *pass, inventory *policy.Inventory) *reader {
-	return &reader{pass: p, inventory: inventory, occupied: map[string]bool{}, manual: map[string]bool{}}
+	return &reader{pass: p, inventory: inventory, inUse: map[string]bool{}, manualSelector: map[string]bool{}}
 }
 
 // read returns an error if nothing could be read, or if the pass was stopped.
@@ -39,7 +40,7 @@ func (r *reader) read(ctx context.Context) error {
 	var failure error
 	for _, scope := range r.scopes() {
 		if err := r.listJobs(ctx, scope); err != nil {
-			failure = r.unread(ctx, scope, "its namespace's Jobs", kube.Explain("list", "jobs", scope, err))
+			failure = r.markUnread(ctx, scope, "its namespace's Jobs", kube.Explain("list", "jobs", scope, err))
 			continue
 		}
 		readable = append(readable, scope)
@@ -47,33 +48,33 @@ func (r *reader) read(ctx context.Context) error {
 		r.readNamespaces(ctx, scope)
 	}
 	r.readCronJobs(ctx, readable)
-	if len(r.unseen) > 0 {
+	if len(r.skippedNamespaces) > 0 {
 		r.report.warn("namespace-unread", fmt.Sprintf(
-			"cannot see whether Namespace %s asks to keep its Jobs, so a real run would delete nothing there: %v", text.Some(r.unseen, 5), r.unseenErr))
+			"cannot see whether Namespace %s asks to keep its Jobs, so a real run would delete nothing there: %v", text.Some(r.skippedNamespaces, 5), r.skipCause))
 	}
 	switch {
 	case ctx.Err() != nil:
 		return errStopped
-	case len(readable) == 0 && len(r.occupied) == 0:
+	case len(readable) == 0 && len(r.inUse) == 0:
 		return failure
 	}
 	return nil
 }
 
-// within lists the occupied namespaces of a scope.
-func (r *reader) within(scope string) []string {
+// namespacesOf lists the namespaces of a scope that are in use.
+func (r *reader) namespacesOf(scope string) []string {
 	if scope == metav1.NamespaceAll {
-		return slices.Sorted(maps.Keys(r.occupied))
+		return slices.Sorted(maps.Keys(r.inUse))
 	}
-	if r.occupied[scope] {
+	if r.inUse[scope] {
 		return []string{scope}
 	}
 	return nil
 }
 
-// unread keeps everything in a scope, and reports why.
-func (r *reader) unread(ctx context.Context, scope, what string, err error) error {
-	for _, namespace := range r.within(scope) {
+// markUnread keeps everything in a scope because a part of it could not be read, and reports the error.
+func (r *reader) markUnread(ctx context.Context, scope, what string, err error) error {
+	for _, namespace := range r.namespacesOf(scope) {
 		r.inventory.MarkUnread(namespace, what)
 	}
 	// A request that was never sent adds nothing to the error that stopped the pass.
@@ -91,9 +92,9 @@ func (r *reader) listJobs(ctx context.Context, scope string) error {
 	return kube.EachJob(ctx, r.calls, r.client, scope, selector, func(job *batchv1.Job) {
 		if r.covers(job.Namespace) {
 			r.inventory.AddJob(job)
-			r.occupied[job.Namespace] = true
-			if job.Spec.ManualSelector != nil && *job.Spec.ManualSelector {
-				r.manual[job.Namespace] = true
+			r.inUse[job.Namespace] = true
+			if hasManualSelector(job) {
+				r.manualSelector[job.Namespace] = true
 			}
 		}
 		r.progress.Jobs++
@@ -102,33 +103,33 @@ func (r *reader) listJobs(ctx context.Context, scope string) error {
 }
 
 func (r *reader) readPods(ctx context.Context, scope string) {
-	if len(r.within(scope)) == 0 && !r.inventory.WantsOrphans() {
+	if len(r.namespacesOf(scope)) == 0 && !r.inventory.WantsOrphans() {
 		return
 	}
 	if scope != metav1.NamespaceAll {
-		r.settlePods(ctx, scope, r.listPods(ctx, scope))
+		r.notePodsListed(ctx, scope, r.listPods(ctx, scope))
 		return
 	}
 	err := r.listPods(ctx, scope)
-	singly := kube.LacksPermission(err) // Roles may allow what no ClusterRole does
-	if !singly {
-		r.settlePods(ctx, scope, err)
+	perNamespace := kube.LacksPermission(err) // without a ClusterRole, a Role in each namespace may still allow it
+	if !perNamespace {
+		r.notePodsListed(ctx, scope, err)
 	} else if r.inventory.WantsOrphans() {
 		r.report.warn("orphans-unread", "orphan pods were looked for only in namespaces that have Jobs: "+kube.Explain("list", "pods", scope, err).Error())
 	}
-	for _, namespace := range r.within(scope) {
-		if singly || r.manual[namespace] && err == nil {
+	for _, namespace := range r.namespacesOf(scope) {
+		if perNamespace || r.manualSelector[namespace] && err == nil {
 			r.readPods(ctx, namespace)
 		}
 	}
 }
 
-func (r *reader) settlePods(ctx context.Context, scope string, err error) {
+func (r *reader) notePodsListed(ctx context.Context, scope string, err error) {
 	if err != nil {
-		_ = r.unread(ctx, scope, "its namespace's pods", kube.Explain("list", "pods", scope, err))
+		_ = r.markUnread(ctx, scope, "its namespace's pods", kube.Explain("list", "pods", scope, err))
 		return
 	}
-	for _, namespace := range r.within(scope) {
+	for _, namespace := range r.namespacesOf(scope) {
 		r.inventory.MarkPodsRead(namespace)
 	}
 }
@@ -137,15 +138,15 @@ func (r *reader) settlePods(ctx context.Context, scope string, err error) {
 // have it, so its namespace is listed by itself and in full.
 func (r *reader) listPods(ctx context.Context, scope string) error {
 	selector := "job-name"
-	if r.manual[scope] {
+	if r.manualSelector[scope] {
 		selector = ""
 	}
 	orphans := r.inventory.WantsOrphans()
 	return kube.EachPod(ctx, r.calls, r.client, scope, selector, func(pod *corev1.Pod) {
-		listedApart := scope == metav1.NamespaceAll && r.manual[pod.Namespace]
-		if !listedApart && (r.occupied[pod.Namespace] || orphans && r.covers(pod.Namespace)) {
+		listedApart := scope == metav1.NamespaceAll && r.manualSelector[pod.Namespace]
+		if !listedApart && (r.inUse[pod.Namespace] || orphans && r.covers(pod.Namespace)) {
 			r.inventory.AddPod(pod)
-			r.occupied[pod.Namespace] = true
+			r.inUse[pod.Namespace] = true
 		}
 		r.progress.Pods++
 		r.Progress(r.progress)
@@ -157,10 +158,10 @@ func (r *reader) readNamespaces(ctx context.Context, scope string) {
 		r.getNamespace(ctx, scope)
 		return
 	}
-	if len(r.occupied) == 0 {
+	if len(r.inUse) == 0 {
 		return
 	}
-	missing := maps.Clone(r.occupied)
+	missing := maps.Clone(r.inUse)
 	// If the list fails, or lacks a Namespace, a get for each says why.
 	_ = kube.List(ctx, r.calls, "", r.client.CoreV1().Namespaces().List, func(page *corev1.NamespaceList) {
 		for i := range page.Items {
@@ -181,14 +182,14 @@ func (r *reader) getNamespace(ctx context.Context, name string) {
 	switch {
 	case err == nil:
 		r.inventory.AddNamespace(namespace)
-	case !r.occupied[name]:
+	case !r.inUse[name]:
 		if apierrors.IsNotFound(err) {
 			r.report.warn("namespace-missing", fmt.Sprintf("there is no namespace %q", name))
 		}
 	case r.Delete || ctx.Err() != nil || !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err):
-		_ = r.unread(ctx, name, "its Namespace, which may ask to keep it,", kube.Explain("get", "namespaces", name, err))
+		_ = r.markUnread(ctx, name, "its Namespace, which may ask to keep it,", kube.Explain("get", "namespaces", name, err))
 	default:
-		r.unseen, r.unseenErr = append(r.unseen, name), kube.Explain("get", "namespaces", name, err)
+		r.skippedNamespaces, r.skipCause = append(r.skippedNamespaces, name), kube.Explain("get", "namespaces", name, err)
 	}
 }
 

@@ -163,7 +163,7 @@ func unseenPods(k *task, job *batchv1.Job, entry *archive.Committed) int {
 	if k.unchecked || !k.finished {
 		return 0
 	}
-	return max(int(job.Status.Succeeded+job.Status.Failed)-len(entry.Pods), 0)
+	return max(int(countedPods(job))-len(entry.Pods), 0)
 }
 
 // lastStateOf returns the Job as the tracker holds it, or else as the cluster or the archive does. draft may be nil.

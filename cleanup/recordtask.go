@@ -92,7 +92,7 @@ func (t *tracker) waitFor(j *trackedJob) time.Duration {
 
 // hasAllPods reports whether every pod that the Job has counted has been seen to end, and no log is still followed.
 func hasAllPods(j *trackedJob) bool {
-	if j.object != nil && len(j.pods) < int(j.object.Status.Succeeded+j.object.Status.Failed) {
+	if j.object != nil && len(j.pods) < int(countedPods(j.object)) {
 		return false
 	}
 	return !slices.ContainsFunc(j.pods, func(p *trackedPod) bool { return !p.progress.ended && !p.gone || p.followed.active() > 0 })

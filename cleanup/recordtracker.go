@@ -160,15 +160,6 @@ func (t *tracker) noteJobGone(j *trackedJob) {
 	t.forgetIfDone(j)
 }
 
-func terminalCondition(job *batchv1.Job) (at time.Time, found bool) {
-	for _, c := range job.Status.Conditions {
-		if (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed) && c.Status == corev1.ConditionTrue {
-			return c.LastTransitionTime.Time, true
-		}
-	}
-	return at, false
-}
-
 // logsAtRisk reports whether Kubernetes may remove a Job's logs within moments of their end. An unknown CronJob may.
 func (t *tracker) logsAtRisk(job *batchv1.Job) bool {
 	spec := &job.Spec

@@ -150,7 +150,7 @@ func (r *Recorder) watchPods(scope, selector string) error {
 // seeJob widens the watch of pods for a manualSelector Job, whose pods need not have the label job-name.
 func (r *Recorder) seeJob(job *batchv1.Job, how sighting, deleted bool) {
 	r.tracker.seeJob(job, how, deleted)
-	if job.Spec.ManualSelector == nil || !*job.Spec.ManualSelector || deleted {
+	if !hasManualSelector(job) || deleted {
 		return
 	}
 	if _, watched := r.watches.unlabelled.LoadOrStore(job.Namespace, true); watched {

@@ -66,11 +66,6 @@ func podSelector(jobs []*awaitedJob) string {
 	return "job-name in (" + strings.Join(names, ",") + ")"
 }
 
-// hasManualSelector reports a Job whose pods need not have the label job-name.
-func hasManualSelector(job *batchv1.Job) bool {
-	return job.Spec.ManualSelector != nil && *job.Spec.ManualSelector
-}
-
 func (w *waiter) sortedJobs() []*awaitedJob {
 	return slices.SortedFunc(maps.Values(w.jobs), func(a, b *awaitedJob) int { return strings.Compare(a.object.Name, b.object.Name) })
 }

@@ -74,8 +74,6 @@ func newAwaitedJob(object *batchv1.Job) *awaitedJob {
 	}
 }
 
-func countedPods(job *batchv1.Job) int32 { return job.Status.Succeeded + job.Status.Failed }
-
 func (j *awaitedJob) update(object *batchv1.Job) {
 	j.object, j.subject, j.changed = object.DeepCopy(), nil, true
 }
@@ -126,9 +124,8 @@ func (j *awaitedJob) judge(now time.Time, decide func(*awaitedJob, time.Time) *p
 
 // reportedOver reports a Job that is marked Complete or Failed.
 func (j *awaitedJob) reportedOver() bool {
-	return slices.ContainsFunc(j.object.Status.Conditions, func(c batchv1.JobCondition) bool {
-		return c.Status == corev1.ConditionTrue && (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed)
-	})
+	_, found := terminalCondition(j.object)
+	return found
 }
 
 func (j *awaitedJob) deleted() bool {
