@@ -32,11 +32,11 @@ func (b *bench) policy() {
 	}
 }
 
-// writePolicy gives each team a rule, and none hides a later one.
+// writePolicy gives each team a rule, and none hides a later one. The rules are terse, so that 10,000 fit in a policy file.
 func (b *bench) writePolicy(rules int) string {
 	text := []byte("apiVersion: jobsweep/v1\nkind: Policy\nrules:\n")
 	for i := range rules {
-		text = fmt.Appendf(text, "  - name: rule-%[1]d\n    match: {namespaces: [team-%[1]d, team-%[1]d-*], names: [report-*], selector: tier=batch}\n    succeededAfter: 2d\n", i)
+		text = fmt.Appendf(text, "- {name: rule-%[1]d, match: {namespaces: [t%[1]d, t%[1]d-*], names: [job-*], selector: a=b}, minAge: 2d}\n", i)
 	}
 	path := filepath.Join(b.folder, "rules.yaml")
 	check(os.WriteFile(path, text, 0o600))
