@@ -37,7 +37,7 @@ type Item struct {
 	Result Result `json:"result,omitempty"`
 	// ArchivedAt is set on an Item that was read from an archive. Its Decision is the one made then.
 	ArchivedAt time.Time `json:"archivedAt,omitzero"`
-	// DeletedUnfinished is set on an archived Job that was deleted before it finished.
+	// DeletedUnfinished is set on an archived Job that was deleted before it was seen to finish.
 	DeletedUnfinished bool `json:"deletedUnfinished,omitempty"`
 }
 

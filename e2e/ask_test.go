@@ -17,6 +17,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/jobsweep/jobsweep/e2e/harness"
 	"github.com/jobsweep/jobsweep/internal/expect"
@@ -256,7 +257,12 @@ func TestKubectlRunsAndCompletesThePlugin(t *testing.T) {
 	}
 	expect.Contains(t, kubectl("jobsweep", "--help"), "Usage:\n  kubectl jobsweep [flags]", "kubectl jobsweep wait migrate")
 	expect.Contains(t, kubectl("jobsweep", "-n", s.name, "--dry-run"), "kubectl jobsweep explain NAME")
-	expect.Contains(t, kubectl("__complete", "jobsweep", "hist"), "history\t")
-	expect.Same(t, "names", kubectl("__complete", "jobsweep", "explain", "-n", s.name, "job/m"), "job/migrate\n:4\n")
+	t.Run("completion", func(t *testing.T) {
+		if version.MustParseGeneric(must(plane.Admin.Discovery().ServerVersion()).GitVersion).LessThan(version.MajorMinor(1, 26)) {
+			t.Skip("kubectl completes plugins from 1.26")
+		}
+		expect.Contains(t, kubectl("__complete", "jobsweep", "hist"), "history\t")
+		expect.Same(t, "names", kubectl("__complete", "jobsweep", "explain", "-n", s.name, "job/m"), "job/migrate\n:4\n")
+	})
 	s.hasJobs("migrate")
 }

@@ -35,7 +35,7 @@ func TestPendingJobsOfTheRealController(t *testing.T) {
 	s := newSpace(t, "pending")
 	s.job("refused", func(job *batchv1.Job) { job.Spec.Template.Spec.PriorityClassName = "no-such-class" })
 	s.job("suspended", func(job *batchv1.Job) { job.Spec.Suspend = new(true) })
-	s.job("gated", func(job *batchv1.Job) {
+	gated := s.job("gated", func(job *batchv1.Job) {
 		job.Spec.Template.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "example.com/quota"}}
 	})
 	for _, name := range []string{"no-node", "no-volume", "working"} {
@@ -52,11 +52,15 @@ func TestPendingJobsOfTheRealController(t *testing.T) {
 	controller.Stop() // so that no late write to a Job's status makes its delete a conflict
 
 	expect.Same(t, "by default", s.sweep("--min-age=0s").exits(0).report().Summary.Results, map[string]int{})
+	gatedFate, left := "not-finished", []string{"gated", "kept", "suspended", "working"}
+	if len(gated.Spec.Template.Spec.SchedulingGates) == 0 { // an API server before 1.27 drops them, and the pod only lacks a node
+		gatedFate, left = "deleted", left[1:]
+	}
 	expect.Same(t, "fates", s.sweep(pendingAtOnce...).exits(0).report().fates(), map[string]string{
 		"refused": "deleted", "no-node": "deleted", "no-volume": "deleted",
-		"suspended": "not-finished", "gated": "not-finished", "working": "not-finished", "kept": "protected",
+		"suspended": "not-finished", "gated": gatedFate, "working": "not-finished", "kept": "protected",
 	})
-	s.hasJobs("gated", "kept", "suspended", "working")
+	s.hasJobs(left...)
 	eventually(t, func() error {
 		for _, pod := range s.listPods("job-name in (no-node,no-volume)") {
 			if pod.DeletionTimestamp == nil { // the stopped controller's finalizer holds it

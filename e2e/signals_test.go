@@ -98,7 +98,7 @@ func TestTheLoopOutlivesFailedPassesAndNeverOverlaps(t *testing.T) {
 
 	failed := serves(t, address+"/metrics", 200, "jobsweep_last_pass_errors 1")
 	expect.Same(t, "a success is claimed", strings.Contains(failed, "jobsweep_last_success"), false)
-	serves(t, address+"/readyz", 503, "cannot list Jobs")
+	serves(t, address+"/readyz", 503, "cannot list or watch Jobs")
 	serves(t, address+"/healthz", 200, "ok")
 	broken.Store(false)
 	lint := tool(t, "promtool", "check", "metrics")

@@ -28,7 +28,7 @@ func TestTheReasonColumn(t *testing.T) {
 		"due in 60m":                   {Decision: notDue},
 		"its TTL is up":                {Decision: overdue},
 		"saved after it finished":      {Decision: overdue, ArchivedAt: now},
-		"deleted before it finished":   {ArchivedAt: now, DeletedUnfinished: true},
+		"deleted, not seen to finish":  {ArchivedAt: now, DeletedUnfinished: true},
 		"unclear jobsweep/ annotation": {Decision: policy.Decision{Reason: policy.ReasonInvalidAnnotation, Source: policy.FromAnnotation}},
 	} {
 		t.Run(want, func(t *testing.T) { expect.Same(t, "reason", reasonCell(&item, now), want) })

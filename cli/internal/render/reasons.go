@@ -35,7 +35,7 @@ func reasonCell(item *cleanup.Item, now time.Time) string {
 	archived := !item.ArchivedAt.IsZero()
 	switch {
 	case item.DeletedUnfinished:
-		return "deleted before it finished"
+		return "deleted, not seen to finish"
 	case archived && item.Action != policy.Delete && item.State.Finished():
 		return "saved after it finished"
 	case archived && item.Action != policy.Delete:
