@@ -36,6 +36,8 @@ func checkAnswer(request *http.Request, response *http.Response) error {
 	switch {
 	case asked.kind == "":
 		return nil // a library user's own request
+	case asked.log && response.StatusCode == http.StatusNoContent && mediaType(response) == "":
+		return errNoNode
 	case asked.log:
 		ok = response.StatusCode == http.StatusOK && mediaType(response) == "text/plain"
 	case mediaType(response) != runtime.ContentTypeJSON && mediaType(response) != runtime.ContentTypeProtobuf:
@@ -51,6 +53,9 @@ func checkAnswer(request *http.Request, response *http.Response) error {
 	}
 	return newForeignAnswer(response, "in place of "+asked.String())
 }
+
+// errNoNode stands for the API server's 204, which is no log and no fault of a proxy.
+var errNoNode = apierrors.NewBadRequest("the answer has no content, as for a pod that is not on a node")
 
 // question is what a request asks for.
 type question struct {

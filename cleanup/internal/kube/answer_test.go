@@ -273,3 +273,7 @@ func TestAClientsetThatIsNotClientGosOwnIsLeftAlone(t *testing.T) {
 	clientset := fake.NewClientset()
 	expect.Same(t, "the same clientset", kube.Checked(clientset) == kube.Clientset(clientset), true)
 }
+
+func TestAPodWithNoNodeHasNoLog(t *testing.T) {
+	expect.Error(t, getLog(t.Context(), connect(t, reply(204, "", ""))), "not on a node")
+}
