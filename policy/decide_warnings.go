@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/jobsweep/jobsweep/internal/text"
 )
 
@@ -128,13 +130,16 @@ func (inv *Inventory) unsavedCauses(savesFinished bool, interval time.Duration) 
 		}
 	}
 	named := map[string]bool{} // the UIDs of CronJobs whose TTL is reported for all their Jobs
+	needsWatch := map[types.UID]bool{}
 	for _, c := range inv.cronJobs {
 		if c.schedule == "" {
 			continue
 		}
 		runs := c.upcomingRuns(inv.now)
 		for _, limit := range c.limits {
-			note(unsavedCause{limit.field, "CronJob", runs.canFollowWithin(limit.jobs, interval)}, c.fullName(), c.removesBeforeDeletion(limit, runs, interval))
+			tooFast := runs.canFollowWithin(limit.jobs, interval)
+			needsWatch[c.uid] = needsWatch[c.uid] || tooFast
+			note(unsavedCause{limit.field, "CronJob", tooFast}, c.fullName(), c.removesBeforeDeletion(limit, runs, interval))
 		}
 		if c.template.ttl != noTTL {
 			note(unsavedCause{ownTTL.key, "CronJob", c.template.ttlAge() < Age(interval)}, c.fullName(), true)
@@ -142,6 +147,10 @@ func (inv *Inventory) unsavedCauses(savesFinished bool, interval time.Duration) 
 		}
 	}
 	for _, s := range inv.subjects {
+		// One Job can fall out of its history before it is due although runs are far apart, as when it was started by hand.
+		if removal := s.removal(); s.fallsOutOfHistory && removal != nil && !needsWatch[s.owner.get().uid()] {
+			note(unsavedCause{removal.Setting, "CronJob", false}, s.Ref().Namespace+"/"+s.Owner().Name, true)
+		}
 		if s.ttl != noTTL && !s.deleting && !s.ShouldDelete() && !named[string(s.owner.get().uid())] {
 			note(unsavedCause{ownTTL.key, "Job", s.ttlAge() < Age(interval)}, s.fullName(), true)
 		}

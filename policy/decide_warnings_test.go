@@ -118,6 +118,10 @@ func TestWarningsOfJobsThatVanishUnsaved(t *testing.T) {
 		{name: "passes outpace the runs", cron: cronJob("*/5 * * * *", 3), savesFinished: true, interval: time.Minute},
 		{name: "two runs a day, close together", cron: cronJob("0,5 10 * * *", 1), savesFinished: true, want: []string{watch, watch}},
 		{name: "a limit of 0", cron: cronJob("@daily", 0), interval: time.Second, want: []string{watch, watch}},
+		{
+			name: "a failure just before a rare run", cron: cronJob(fmt.Sprintf("0 0 %d %d *", now.Add(2*day).Day(), now.Add(2*day).Month()), 1),
+			job: job{nightly, f.Failed(batchv1.JobReasonBackoffLimitExceeded, now)}, want: []string{"failedJobsHistoryLimit of 1 CronJob (ns/nightly)…" + whenFinished},
+		},
 		{name: "a long TTL", job: job{f.Complete(now), ttl(30 * day)}, want: []string{"ttlSecondsAfterFinished of 1 Job (ns/job)…" + whenFinished}},
 		{name: "a long TTL, saved once finished", job: job{f.Complete(now), ttl(30 * day)}, savesFinished: true},
 		{name: "a short TTL on an active Job", job: job{ttl(time.Minute)}, savesFinished: true, want: []string{watch}},
