@@ -70,6 +70,8 @@ func (s *settings) policyFlags() *pflag.FlagSet {
 	bind(g, &s.GroupBy, "group-by", "", "LABEL", policy.ParseLabelKey, "group Jobs that have no owner by this label")
 	bind(g, &s.MaxDeletions, "max-deletions", "", "N", policy.ParseCount, "delete only the oldest N in one pass")
 	bindSwitch(g, &s.IncludeRerunnable, "include-rerunnable", "", parseSwitch, "also delete Jobs that Helm, Argo CD, Flux or an owner could run again")
+	bindSwitch(g, &s.DeleteRerunnablePods, "delete-rerunnable-pods", "", parseSwitch,
+		"keep such Jobs, and delete their ended pods when they would have gone")
 	bind(g, &s.Policy, "policy", "", "FILE", asIs, "a policy file with defaults and rules")
 	return g
 }

@@ -39,6 +39,7 @@ func (s *settings) withOverrides(p policy.Policy, file string) (policy.Policy, e
 	s.KeepAtMost.override(&o.KeepAtMost)
 	s.GroupBy.override(&o.GroupBy)
 	s.IncludeRerunnable.override(&o.IncludeRerunnable)
+	s.DeleteRerunnablePods.override(&o.DeleteRerunnablePods)
 	if s.Sidecar.given {
 		o.Sidecars = s.Sidecar.value
 	}

@@ -63,6 +63,8 @@ type settings struct {
 	MaxDeletions      option[int]        `split_words:"true"`
 	IncludeRerunnable option[bool]       `split_words:"true"`
 
+	DeleteRerunnablePods option[bool] `split_words:"true"`
+
 	DryRun      option[bool]          `split_words:"true"`
 	Yes         option[bool]          `split_words:"true"`
 	Plan        option[string]        `split_words:"true"`

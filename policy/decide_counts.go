@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/jobsweep/jobsweep/policy/verdict"
 )
@@ -75,18 +76,38 @@ func findResolvingSuccesses(oldestFirst []*Subject) {
 }
 
 // holdBack spares the due subjects that were not reviewed, and then all but the oldest MaxDeletions of the rest.
-func (p *Policy) holdBack(subjects []*Subject) {
+func (inv *Inventory) holdBack(subjects []*Subject) {
 	var allowed []*Subject
+	p := &inv.policy
 	for _, s := range subjects {
-		s.notInPlan = s.due && p.Reviewed != nil && (s.uid() == "" || !p.Reviewed.Has(s.uid()))
-		if p.MaxDeletions != nil && s.ShouldDelete() {
+		s.notInPlan = s.due && !p.planAllows(s, p.Reviewed) || s.podsAreDue() && !p.planAllows(s, p.ReviewedPods)
+		if p.MaxDeletions != nil && (s.ShouldDelete() || s.ShouldDeletePods()) {
 			allowed = append(allowed, s)
 		}
 	}
-	slices.SortFunc(allowed, OldestFirst)
-	for i, s := range allowed {
-		s.overLimit = i >= *p.MaxDeletions
+	if p.MaxDeletions == nil || len(allowed) <= *p.MaxDeletions {
+		return
 	}
+	slices.SortFunc(allowed, OldestFirst)
+	inv.overLimit = allowed[*p.MaxDeletions:]
+	for _, s := range inv.overLimit {
+		s.overLimit = true
+	}
+}
+
+func (p *Policy) planAllows(s *Subject, marked sets.Set[types.UID]) bool {
+	return p.Reviewed == nil || s.uid() != "" && marked.Has(s.uid())
+}
+
+// PassPlacesOn is for a pass in which n deletions certainly did not happen. It gives their places within MaxDeletions
+// to the oldest subjects that only this limit held back, and returns those. Their decisions change accordingly.
+func (inv *Inventory) PassPlacesOn(n int) []*Subject {
+	next := inv.overLimit[:min(n, len(inv.overLimit))]
+	inv.overLimit = inv.overLimit[len(next):]
+	for _, s := range next {
+		s.overLimit = false
+	}
+	return next
 }
 
 // OldestFirst is the order of deletion. Names break a tie, so that every pass agrees.

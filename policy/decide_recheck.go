@@ -49,15 +49,21 @@ func (r *Recheck) AddPod(pod *corev1.Pod) {
 	s.owned.pods = append(s.owned.pods, readPod(pod))
 }
 
-// ShouldDelete reports whether the decision to delete still holds with the pods that were added.
+// ShouldDelete reports whether the decision to delete the subject, or only its pods, holds with the added pods.
 // If they lead to another rule or outcome, it does not: only a new pass can place the Job in its group.
 func (r *Recheck) ShouldDelete() bool {
 	was, is := r.original, &r.again
-	if !was.ShouldDelete() || is.job == nil && len(is.owned.pods) == 0 {
+	if !was.ShouldDelete() && !was.ShouldDeletePods() || is.job == nil && len(is.owned.pods) == 0 {
 		return false
 	}
 	is.judge()
-	return is.settings == was.settings && is.state == was.state && is.disputed == was.disputed && is.decide().reason.deletes()
+	if is.settings != was.settings || is.state != was.state || is.disputed != was.disputed {
+		return false
+	}
+	if was.ShouldDeletePods() {
+		return is.decidePods() == podsDue
+	}
+	return is.decide().reason.deletes()
 }
 
 // Doomed is ShouldDelete.

@@ -77,7 +77,7 @@ func (s *Subject) lastsUntil(historyLimit int) time.Time {
 	if s.ttl != noTTL {
 		return s.after(s.ttlAge())
 	}
-	if _, held := s.guard(); held || s.amongLast && historyLimit <= s.settings.keepLast.value {
+	if _, held := s.guard(); held || s.since == noTime || s.amongLast && historyLimit <= s.settings.keepLast.value {
 		return lastTime
 	}
 	age := s.age()

@@ -79,6 +79,10 @@ type Decision struct {
 	DueAt time.Time `json:"dueAt,omitzero"`
 	// RemovedBy is set where a TTL or a history limit will remove the Job before jobsweep would.
 	RemovedBy *Removal `json:"removedBy,omitempty"`
+	// DeletePods is set on a Job that is kept because it could run again, and whose ended pods go.
+	DeletePods bool `json:"deletePods,omitempty"`
+	// PodsCouldGo is set where DeletePods would be, if DeleteRerunnablePods were set.
+	PodsCouldGo bool `json:"-"`
 }
 
 // Decision puts into words what was decided about the subject.
@@ -97,19 +101,29 @@ func (s *Subject) Decision() Decision {
 	if s.pending {
 		d.Since = d.PendingSince
 	}
-	d.RemovedBy = s.removal()
-	switch {
-	case s.notInPlan:
-		d.Reason, d.Setting, d.Source = ReasonNotInPlan, "plan", FromCommand
-		d.Message += ", but the reviewed report does not mark it for deletion (--plan)"
-	case s.overLimit:
-		d.Reason, d.Setting, d.Source = ReasonLimitReached, "maxDeletions", FromCommand
-		d.Message = fmt.Sprintf("%s, but it is not among the %d oldest (--max-deletions)", d.Message, *s.namespace.inventory.policy.MaxDeletions)
-	}
+	d.RemovedBy, d.DeletePods, d.PodsCouldGo = s.removal(), s.ShouldDeletePods(), s.flagWouldDeletePods()
+	s.noteHeldBack(&d)
 	d.Action = d.Reason.Action()
 	d.Namespace, d.Name, d.UID = text.Clean(d.Namespace), text.Clean(d.Name), types.UID(text.Clean(string(d.UID)))
 	d.Message, d.Rule = text.Clean(d.Message), text.Clean(d.Rule)
 	return d
+}
+
+// noteHeldBack says which limit on the pass spares what is due. A Job whose pods it spares is still kept as may-rerun.
+func (s *Subject) noteHeldBack(d *Decision) {
+	reason, setting := ReasonNotInPlan, "plan"
+	switch limit := s.namespace.inventory.policy.MaxDeletions; {
+	case s.notInPlan:
+		d.Message += ", but the reviewed report does not mark it for deletion (--plan)"
+	case s.overLimit:
+		reason, setting = ReasonLimitReached, "maxDeletions"
+		d.Message += fmt.Sprintf(", but it is not among the %d oldest (--max-deletions)", *limit)
+	default:
+		return
+	}
+	if s.due {
+		d.Reason, d.Setting, d.Source = reason, setting, FromCommand
+	}
 }
 
 func (s *Subject) explain(r rawDecision) string {
@@ -130,7 +144,7 @@ func (s *Subject) explain(r rawDecision) string {
 	case ReasonInvalidAnnotation:
 		return r.detail
 	case ReasonMayRerun:
-		return r.detail + " could create it again, and so run it again; --include-rerunnable lifts this guard"
+		return r.detail + " could create it again, and so run it again; " + s.explainPods()
 	case ReasonNoFinishTime:
 		return "its record holds no time, so its age is unknown"
 	case ReasonKeepLast:

@@ -49,6 +49,8 @@ var (
 	ignoreAnnotations = &setting{"ignoreAnnotations", "ignore-annotations"}
 	sidecars          = &setting{"sidecars", "sidecar"}
 	ownTTL            = &setting{key: "ttlSecondsAfterFinished"}
+
+	deleteRerunnablePods = &setting{"deleteRerunnablePods", "delete-rerunnable-pods"}
 )
 
 // origin says which setting decided, and where its value came from.
@@ -106,6 +108,7 @@ type effectiveSettings struct {
 	keepLast, keepAtMost                  sourced[int]
 	groupBy                               sourced[string]
 	includeRerunnable, ignoresAnnotations sourced[bool]
+	deleteRerunnablePods                  sourced[bool]
 	sidecars                              sourced[[]string]
 }
 
@@ -134,6 +137,8 @@ func (p *Policy) settingsOf(rule *Rule) *effectiveSettings {
 		groupBy:            choose(p, rule, groupBy, "", func(s *Settings) *string { return s.GroupBy }),
 		includeRerunnable:  choose(p, rule, includeRerunnable, false, func(s *Settings) *bool { return s.IncludeRerunnable }),
 		ignoresAnnotations: choose(p, rule, ignoreAnnotations, false, func(s *Settings) *bool { return s.IgnoreAnnotations }),
+		deleteRerunnablePods: choose(p, rule, deleteRerunnablePods, false,
+			func(s *Settings) *bool { return s.DeleteRerunnablePods }),
 		sidecars: choose(p, rule, sidecars, nil, func(s *Settings) *[]string {
 			if s.Sidecars == nil {
 				return nil

@@ -21,6 +21,14 @@ func (s *Subject) decide() rawDecision {
 	if r, held := s.guard(); held {
 		return r
 	}
+	return s.decideByAge()
+}
+
+// decideByAge is the part of the table below the guards: ages and counts.
+func (s *Subject) decideByAge() rawDecision {
+	if s.since == noTime {
+		return rawDecision{reason: ReasonNoFinishTime}
+	}
 	if s.amongLast {
 		return rawDecision{reason: ReasonKeepLast, origin: s.settings.keepLast.origin}
 	}
@@ -78,8 +86,6 @@ func (s *Subject) guard() (r rawDecision, held bool) {
 		r = s.findRequest(ReasonInvalidAnnotation, invalidRequest)
 	case !s.traits.recreator.Empty() && !s.settings.includeRerunnable.value:
 		r = rawDecision{reason: ReasonMayRerun, origin: s.settings.includeRerunnable.origin, detail: s.traits.recreator.String()}
-	case s.since == noTime:
-		r.reason = ReasonNoFinishTime
 	}
 	return r, r.reason != ""
 }

@@ -26,7 +26,8 @@ func (p *Policy) Describe() string {
 		}
 	}
 	if p.Reviewed != nil {
-		fmt.Fprintf(&b, "Nothing goes but the %s that the reviewed report marks for deletion.\n", text.Count(len(p.Reviewed), "object"))
+		fmt.Fprintf(&b, "Nothing goes but the %s that the reviewed report marks for deletion.\n",
+			text.Count(len(p.Reviewed)+len(p.ReviewedPods), "object"))
 	}
 	if p.MaxDeletions != nil {
 		fmt.Fprintf(&b, "One pass deletes at most %s, the oldest first.\n", text.Count(*p.MaxDeletions, "object"))
@@ -87,6 +88,8 @@ func (t *effectiveSettings) describe() []string {
 	add(t.groupBy.value != "", "Jobs with no owner are grouped by the label %s", t.groupBy.value)
 	add(len(t.sidecars.value) > 0, "these containers are sidecars, not work: %s", strings.Join(t.sidecars.value, ", "))
 	add(t.includeRerunnable.value, "Jobs go even if something could create and run them again")
+	add(t.deleteRerunnablePods.value && !t.includeRerunnable.value,
+		"a Job that could run again stays, and loses its ended pods when it would have gone")
 	add(t.ignoresAnnotations.value, "annotations cannot change these ages; a request to keep still holds")
 	return lines
 }

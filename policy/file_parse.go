@@ -109,6 +109,7 @@ func (s *Settings) fields() []field {
 		{keepAtMost.key, into(&s.KeepAtMost, ParseCeiling)},
 		{groupBy.key, into(&s.GroupBy, ParseLabelKey)},
 		{includeRerunnable.key, into(&s.IncludeRerunnable, parseBool)},
+		{deleteRerunnablePods.key, into(&s.DeleteRerunnablePods, parseBool)},
 		{ignoreAnnotations.key, into(&s.IgnoreAnnotations, parseBool)},
 		{sidecars.key, intoList(&s.Sidecars, ParseContainerName)},
 	}

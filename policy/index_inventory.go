@@ -28,6 +28,7 @@ type Inventory struct {
 	seen         seenNames
 	namespaces   map[string]*namespaceIndex
 	subjects     []*Subject
+	overLimit    []*Subject // oldest first: those that only MaxDeletions holds back
 	cronJobs     []cronJob
 	now          time.Time
 }
@@ -224,9 +225,9 @@ func (inv *Inventory) Decide(now time.Time) []*Subject {
 	subjects = slices.DeleteFunc(subjects, func(s *Subject) bool { return s.job == nil && !s.isOrphan() })
 	placeInGroups(subjects)
 	for _, s := range subjects {
-		s.due = s.decide().reason.deletes()
+		s.due, s.podsFate = s.decide().reason.deletes(), s.decidePods()
 	}
-	inv.policy.holdBack(subjects)
+	inv.holdBack(subjects)
 	for _, c := range inv.cronJobs {
 		c.template.chooseRule()
 	}

@@ -47,6 +47,8 @@ type Subject struct {
 	rank  int32 // how many newer Jobs share its group and state, or uncounted
 	live  verdict.Liveness
 
+	podsFate podsFate
+
 	deleting, finalizers, manualSelector bool
 	disputed, markedFailed               bool
 	pending                              bool // no container of it has started, and pendingAfter gives it an age
@@ -96,13 +98,13 @@ func (s *Subject) Doomed() bool { return s.ShouldDelete() }
 // Pods names a Job's pods, or the orphan pod itself.
 func (s *Subject) Pods() []Ref { return s.podRefs(func(podRecord) bool { return true }) }
 
-// PodsToDelete names the pods that may be deleted once the Job is: those that
-// have ended and have no other owner. A Job with a finalizer may outlast its delete, so none of its pods is named.
+// PodsToDelete names the pods that may be deleted once the Job is, or in its place: those that have ended and
+// have no other owner. A Job with a finalizer may outlast its delete, so none of its pods is named for that.
 func (s *Subject) PodsToDelete() []Ref {
-	if s.job == nil || s.finalizers {
+	if s.job == nil || s.finalizers && !s.podsAreDue() {
 		return nil
 	}
-	return s.podRefs(func(p podRecord) bool { return p.Ended() && !p.BeingDeleted() && !p.hasOtherOwner })
+	return s.podRefs(podRecord.deletable)
 }
 
 func (s *Subject) podRefs(wanted func(podRecord) bool) []Ref {

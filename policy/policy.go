@@ -34,6 +34,8 @@ type Policy struct {
 	// Reviewed, if not nil, limits a pass to the objects with these UIDs, before MaxDeletions
 	// is applied. It never adds a deletion, and an empty set allows none.
 	Reviewed sets.Set[types.UID]
+	// ReviewedPods has the UIDs of the Jobs that may lose their pods, and stay, while Reviewed is set.
+	ReviewedPods sets.Set[types.UID]
 }
 
 // Settings are one layer of a Policy. A nil field leaves the choice to a weaker layer.
@@ -54,6 +56,8 @@ type Settings struct {
 	PendingAfter *Age
 	// ResolvedAfter is the age of a failure that a success of its group has followed, or Off.
 	ResolvedAfter *Age
+	// DeleteRerunnablePods deletes the ended pods of a Job that stays only because it could run again.
+	DeleteRerunnablePods *bool
 }
 
 // NoCeiling is the KeepAtMost that lifts a weaker layer's ceiling.
