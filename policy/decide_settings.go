@@ -53,6 +53,11 @@ var (
 	deleteRerunnablePods = &setting{"deleteRerunnablePods", "delete-rerunnable-pods"}
 )
 
+const (
+	builtInSucceededAfter = Age(day)
+	builtInFailedAfter    = Age(7 * day)
+)
+
 // origin says which setting decided, and where its value came from.
 type origin struct {
 	setting *setting
@@ -124,8 +129,8 @@ func (p *Policy) allSettings() []*effectiveSettings {
 func (p *Policy) settingsOf(rule *Rule) *effectiveSettings {
 	return &effectiveSettings{
 		rule:               rule,
-		succeeded:          choose(p, rule, succeededAfter, Age(day), func(s *Settings) *Age { return s.SucceededAfter }),
-		failed:             choose(p, rule, failedAfter, Age(7*day), func(s *Settings) *Age { return s.FailedAfter }),
+		succeeded:          choose(p, rule, succeededAfter, builtInSucceededAfter, func(s *Settings) *Age { return s.SucceededAfter }),
+		failed:             choose(p, rule, failedAfter, builtInFailedAfter, func(s *Settings) *Age { return s.FailedAfter }),
 		disputed:           choose(p, rule, disputedAfter, 0, func(s *Settings) *Age { return s.DisputedAfter }),
 		minAge:             choose(p, rule, minAge, Age(5*time.Minute), func(s *Settings) *Age { return s.MinAge }),
 		stuck:              choose(p, rule, stuckAfter, Never, func(s *Settings) *Age { return s.StuckAfter }),

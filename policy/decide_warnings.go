@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/jobsweep/jobsweep/internal/text"
+	"github.com/jobsweep/jobsweep/policy/verdict"
 )
 
 // Warning is something that a person should know, and that is no error.
@@ -17,12 +19,13 @@ type Warning struct {
 	Message string `json:"message"`
 }
 
-// Warnings says, after Decide, what will delete Jobs before the policy would. Each cause gets one warning.
+// Warnings says, after Decide, what will delete Jobs that somebody has asked to keep for longer: by a request to keep,
+// keepLast, an annotation, or an age above the built-in one. Each cause gets one warning.
 func (inv *Inventory) Warnings() []Warning {
 	return inv.earlyRemovalWarnings(inv.cronJobs, inv.subjects)
 }
 
-// Warnings says what will delete this subject before the policy would.
+// Warnings is Inventory.Warnings for this subject alone.
 func (s *Subject) Warnings() []Warning {
 	inv, owner := s.namespace.inventory, s.owner.get().uid()
 	own := slices.DeleteFunc(slices.Clone(inv.cronJobs), func(c cronJob) bool { return c.uid == "" || c.uid != owner })
@@ -31,27 +34,36 @@ func (s *Subject) Warnings() []Warning {
 
 func (inv *Inventory) earlyRemovalWarnings(cronJobs []cronJob, subjects []*Subject) (warnings []Warning) {
 	names := map[string][]string{} // by the field that removes the Jobs
+	hasFailure := map[types.UID]bool{}
+	for _, s := range subjects {
+		if s.markedFailed {
+			hasFailure[s.owner.get().uid()] = true
+		}
+		if s.ttlRemovesWhatWasAskedFor() {
+			names[ownTTL.key] = append(names[ownTTL.key], s.fullName())
+		}
+	}
 	for _, c := range cronJobs {
 		runs := c.upcomingRuns(inv.now)
 		for _, limit := range c.limits {
-			if c.removesWhatPolicyKeeps(limit, runs) {
+			// Most CronJobs do not fail. One that keeps no failure cannot show that.
+			nothingToLose := limit.outcome == verdict.Failed && limit.jobs > 0 && !hasFailure[c.uid]
+			if !nothingToLose && c.removesWhatWasAskedFor(limit, runs) {
 				names[limit.field] = append(names[limit.field], c.fullName())
 			}
 		}
 	}
-	for _, s := range subjects {
-		if s.ttlRemovesWhatPolicyKeeps() {
-			names[ownTTL.key] = append(names[ownTTL.key], s.fullName())
-		}
-	}
-	const effect = " lets Kubernetes delete Jobs that this policy would keep: "
+	const effect = " lets Kubernetes delete Jobs that the policy or an annotation asks to keep for longer: "
+	const orSave = ", or save them with --archive and --watch"
 	for _, field := range []string{successfulLimit, failedLimit} {
 		if len(names[field]) > 0 {
-			warnings = append(warnings, Warning{Code: "history-limit", Message: fieldOf(field, "CronJob", names[field]) + effect + "raise that limit"})
+			message := fieldOf(field, "CronJob", names[field]) + effect + "raise that limit" + orSave
+			warnings = append(warnings, Warning{Code: "history-limit", Message: message})
 		}
 	}
 	if jobs := names[ownTTL.key]; len(jobs) > 0 {
-		warnings = append(warnings, Warning{Code: "own-ttl", Message: fieldOf(ownTTL.key, "Job", jobs) + effect + "remove or raise that field"})
+		message := fieldOf(ownTTL.key, "Job", jobs) + effect + "remove or raise that field" + orSave
+		warnings = append(warnings, Warning{Code: "own-ttl", Message: message})
 	}
 	return warnings
 }
@@ -60,10 +72,18 @@ func (inv *Inventory) earlyRemovalWarnings(cronJobs []cronJob, subjects []*Subje
 func fieldOf(field, kind string, names []string) string {
 	slices.Sort(names)
 	names = slices.Compact(names)
-	return text.Clean(fmt.Sprintf("%s of %s (%s)", field, text.Count(len(names), kind), text.Some(names, 5)))
+	return text.Clean(fmt.Sprintf("%s of %s (%s)", field, text.Count(len(names), kind), text.Some(names, 3)))
 }
 
-func (c *cronJob) removesWhatPolicyKeeps(limit historyLimit, runs *upcomingRuns) bool {
+// asksToKeep tells an age that is meant to keep Jobs from one that is only meant to clean them up in the end.
+func asksToKeep(age sourced[Age]) bool {
+	if age.setting == succeededAfter {
+		return age.annotated() || age.value > builtInSucceededAfter
+	}
+	return age.annotated() || age.value > builtInFailedAfter
+}
+
+func (c *cronJob) removesWhatWasAskedFor(limit historyLimit, runs *upcomingRuns) bool {
 	s := c.template
 	age := s.ageFor(limit.outcome)
 	switch {
@@ -73,13 +93,13 @@ func (c *cronJob) removesWhatPolicyKeeps(limit historyLimit, runs *upcomingRuns)
 		return false
 	case s.askedToBeKept() || age.value == Never:
 		return true
-	case limit.jobs >= s.settings.keepAtMost.value && !age.annotated():
+	case !asksToKeep(age) || limit.jobs >= s.settings.keepAtMost.value && !age.annotated():
 		return false
 	}
 	return runs.canFollowWithin(limit.jobs, time.Duration(age.value))
 }
 
-func (s *Subject) ttlRemovesWhatPolicyKeeps() bool {
+func (s *Subject) ttlRemovesWhatWasAskedFor() bool {
 	if s.ttl == noTTL || s.deleting {
 		return false
 	}
@@ -89,7 +109,8 @@ func (s *Subject) ttlRemovesWhatPolicyKeeps() bool {
 	if !s.state.Finished() || s.due {
 		return false
 	}
-	return s.decide().reason == ReasonKeepLast || s.ttlAge() < s.age().value
+	age := s.age()
+	return s.decide().reason == ReasonKeepLast || asksToKeep(age) && s.ttlAge() < age.value
 }
 
 // unsavedCause is a field that lets Jobs vanish unsaved, on one kind of object.
@@ -99,7 +120,7 @@ type unsavedCause struct {
 }
 
 // UnsavedWarnings says, after Decide, which Jobs Kubernetes can remove before a pass has saved them to the
-// archive, and names the setting that prevents it. savesFinished is whether a pass saves every finished Job
+// archive, in one warning for each remedy. savesFinished is whether a pass saves every finished Job
 // or only those that it deletes. interval is the time between passes; if it is 0, an hour is assumed.
 func (inv *Inventory) UnsavedWarnings(savesFinished bool, interval time.Duration) (warnings []Warning) {
 	names := inv.unsavedCauses(savesFinished, cmp.Or(interval, time.Hour))
@@ -107,19 +128,28 @@ func (inv *Inventory) UnsavedWarnings(savesFinished bool, interval time.Duration
 	if interval == 0 {
 		gap = "between two hourly passes"
 	}
-	for _, cause := range []unsavedCause{{successfulLimit, "CronJob", false}, {failedLimit, "CronJob", false}, {ownTTL.key, "CronJob", false}, {ownTTL.key, "Job", false}} {
-		for _, cause.tooFast = range []bool{false, true} {
-			effect := "before jobsweep deletes them, so they are never archived: set --archive-when finished"
-			if cause.tooFast {
-				effect = gap + ", before they are archived: use --watch"
-			}
-			if len(names[cause]) > 0 {
-				message := fieldOf(cause.field, cause.kind, names[cause]) + " lets Kubernetes remove Jobs " + effect
-				warnings = append(warnings, Warning{Code: "vanishes-unsaved", Message: message})
-			}
+	warn := func(tooFast bool, effect string) {
+		if fields := describeCauses(names, tooFast); fields != "" {
+			message := "Kubernetes can remove Jobs " + effect + ". The cause is " + fields
+			warnings = append(warnings, Warning{Code: "vanishes-unsaved", Message: message})
 		}
 	}
+	warn(false, "before jobsweep deletes them, so they are never archived: set --archive-when finished")
+	warn(true, gap+", before they are archived: use --watch")
 	return warnings
+}
+
+func describeCauses(names map[unsavedCause][]string, tooFast bool) string {
+	var fields []string
+	for _, cause := range []unsavedCause{
+		{successfulLimit, "CronJob", tooFast}, {failedLimit, "CronJob", tooFast},
+		{ownTTL.key, "CronJob", tooFast}, {ownTTL.key, "Job", tooFast},
+	} {
+		if len(names[cause]) > 0 {
+			fields = append(fields, fieldOf(cause.field, cause.kind, names[cause]))
+		}
+	}
+	return strings.Join(fields, ", and ")
 }
 
 func (inv *Inventory) unsavedCauses(savesFinished bool, interval time.Duration) map[unsavedCause][]string {

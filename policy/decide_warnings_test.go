@@ -43,21 +43,35 @@ func expectWarnings(t *testing.T, got []policy.Warning, want []string) {
 }
 
 func TestWarningsOfWhatDeletesFirst(t *testing.T) {
+	const longer = "defaults: {succeededAfter: 2d, failedAfter: 8d}"
+	const successes, failures = "history-limit successfulJobsHistoryLimit of 1 CronJob (ns/nightly)…raise", "failedJobsHistoryLimit"
+	const ownTTL = "own-ttl ttlSecondsAfterFinished of 1 Job (ns/job)…raise"
+	failure, brief := job{nightly, failed(now)}, job{f.Complete(now), ttl(time.Hour)}
+	kept := cronJob("@monthly", 3)
+	kept.Spec.JobTemplate.Annotations = map[string]string{"jobsweep/keep": "true"}
 	for _, c := range []struct {
-		schedule, policy string
-		limit            int32
-		ttl              time.Duration
-		want             []string
+		name, policy string
+		cron         *batchv1.CronJob
+		job          job
+		want         []string
 	}{
-		{"@hourly", "", 3, 2 * day, []string{"history-limit successfulJobsHistoryLimit of 1 CronJob (ns/nightly)…raise", "failedJobsHistoryLimit"}},
-		{"@daily", "", 3, 2 * day, []string{"failedJobsHistoryLimit…raise"}},
-		{"@daily", "", 7, 2 * day, nil},
-		{"@monthly", "defaults: {keepLast: 4}", 3, 2 * day, []string{"successfulJobsHistoryLimit", "failedJobsHistoryLimit"}},
-		{"@hourly", "defaults: {keepAtMost: 3}", 3, 2 * day, nil},
-		{"@daily", "", 7, time.Hour, []string{"own-ttl ttlSecondsAfterFinished of 1 Job (ns/job)…raise"}},
+		{name: "the built-in ages", cron: cronJob("* * * * *", 1), job: failure},
+		{name: "the same, written out", policy: "defaults: {failedAfter: 7d}", cron: cronJob("@hourly", 1), job: failure},
+		{name: "longer ages", policy: longer, cron: cronJob("@hourly", 3), job: failure, want: []string{successes, failures}},
+		{name: "no failure to lose", policy: longer, cron: cronJob("@hourly", 3), want: []string{successes}},
+		{name: "no failure is kept", policy: longer, cron: cronJob("@hourly", 0), want: []string{successes, failures}},
+		{name: "only failures are pushed out", policy: longer, cron: cronJob("@daily", 3), job: failure, want: []string{failures}},
+		{name: "the limits are enough", policy: longer, cron: cronJob("@daily", 8), job: failure},
+		{name: "keepLast above the limit", policy: "defaults: {keepLast: 4}", cron: cronJob("@monthly", 3), want: []string{successes}},
+		{name: "keepAtMost at the limit", policy: "defaults: {keepAtMost: 3, succeededAfter: 2d}", cron: cronJob("@hourly", 3)},
+		{name: "a request to keep", cron: kept, want: []string{successes}},
+		{name: "a TTL and the built-in age", job: brief},
+		{name: "a TTL and a longer age", policy: longer, job: brief, want: []string{ownTTL}},
+		{name: "a TTL and an annotation", job: append(job{f.Annotated("jobsweep/succeeded-after", "2h")}, brief...), want: []string{ownTTL}},
+		{name: "a TTL that is enough", policy: longer, job: job{f.Complete(now), ttl(2 * day)}},
 	} {
-		t.Run(fmt.Sprint(c.schedule, " ", c.policy, " ", c.limit, " ", c.ttl), func(t *testing.T) {
-			inventory, _ := decided(c.policy, cronJob(c.schedule, c.limit), f.Job("ns", "job", f.Complete(now), ttl(c.ttl)))
+		t.Run(c.name, func(t *testing.T) {
+			inventory, _ := decided(c.policy, c.cron, f.Job("ns", "job", c.job...))
 			expectWarnings(t, inventory.Warnings(), c.want)
 		})
 	}
@@ -97,6 +111,7 @@ func TestWhatRemovesAJobFirst(t *testing.T) {
 
 func TestWarningsOfJobsThatVanishUnsaved(t *testing.T) {
 	const whenFinished, watch = "vanishes-unsaved…--archive-when finished", "vanishes-unsaved…--watch"
+	const both = "…successfulJobsHistoryLimit…failedJobsHistoryLimit"
 	withTTL := cronJob("@monthly", 3)
 	withTTL.Spec.JobTemplate.Spec.TTLSecondsAfterFinished = new(int32(0))
 	for _, c := range []struct {
@@ -109,15 +124,15 @@ func TestWarningsOfJobsThatVanishUnsaved(t *testing.T) {
 	}{
 		{name: "jobsweep comes first", cron: cronJob("@weekly", 3)},
 		{name: "failures are pushed out", cron: cronJob("@daily", 3), want: []string{"failedJobsHistoryLimit of 1 CronJob (ns/nightly)…" + whenFinished}},
-		{name: "keepLast equals the limit", policy: "defaults: {keepLast: 3}", cron: cronJob("@weekly", 3), want: []string{whenFinished, whenFinished}},
+		{name: "keepLast equals the limit", policy: "defaults: {keepLast: 3}", cron: cronJob("@weekly", 3), want: []string{whenFinished + both}},
 		{name: "keepLast is below it", policy: "defaults: {keepLast: 3}", cron: cronJob("@weekly", 4)},
-		{name: "keepAtMost equals the limit", policy: "defaults: {keepAtMost: 3}", cron: cronJob("@hourly", 3), want: []string{whenFinished, whenFinished}},
+		{name: "keepAtMost equals the limit", policy: "defaults: {keepAtMost: 3}", cron: cronJob("@hourly", 3), want: []string{whenFinished + both}},
 		{name: "keepAtMost is below it", policy: "defaults: {keepAtMost: 2}", cron: cronJob("@hourly", 3)},
 		{name: "they are saved once finished", cron: cronJob("@daily", 3), savesFinished: true},
-		{name: "runs outpace hourly passes", cron: cronJob("*/5 * * * *", 3), savesFinished: true, want: []string{"hourly…" + watch, watch}},
+		{name: "runs outpace hourly passes", cron: cronJob("*/5 * * * *", 3), savesFinished: true, want: []string{"hourly…" + watch + both}},
 		{name: "passes outpace the runs", cron: cronJob("*/5 * * * *", 3), savesFinished: true, interval: time.Minute},
-		{name: "two runs a day, close together", cron: cronJob("0,5 10 * * *", 1), savesFinished: true, want: []string{watch, watch}},
-		{name: "a limit of 0", cron: cronJob("@daily", 0), interval: time.Second, want: []string{watch, watch}},
+		{name: "two runs a day, close together", cron: cronJob("0,5 10 * * *", 1), savesFinished: true, want: []string{watch + both}},
+		{name: "a limit of 0", cron: cronJob("@daily", 0), interval: time.Second, want: []string{watch + both}},
 		{
 			name: "a failure just before a rare run", cron: cronJob(fmt.Sprintf("0 0 %d %d *", now.Add(2*day).Day(), now.Add(2*day).Month()), 1),
 			job: job{nightly, f.Failed(batchv1.JobReasonBackoffLimitExceeded, now)}, want: []string{"failedJobsHistoryLimit of 1 CronJob (ns/nightly)…" + whenFinished},
