@@ -118,6 +118,8 @@ metrics:
     maxLag: 1m
     # Alerts, with the Job's namespace as a label, on a Job that is marked Complete although its work failed.
     falseSuccess: true
+    # Alerts, with the CronJob's namespace and name as labels, on a CronJob that is blocked, missed or failing.
+    cronJobUnhealthy: false
     severity: warning
   # A ConfigMap for Grafana's dashboard sidecar.
   dashboard:
