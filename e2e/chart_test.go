@@ -37,11 +37,13 @@ type release struct {
 	token string
 }
 
+func restricted(n *corev1.Namespace) {
+	n.Labels = map[string]string{"pod-security.kubernetes.io/enforce": "restricted"}
+}
+
 func install(t *testing.T, watched space, values string, more ...string) release {
 	ctx := t.Context()
-	r := release{space: newSpace(t, "release", func(n *corev1.Namespace) {
-		n.Labels = map[string]string{"pod-security.kubernetes.io/enforce": "restricted"}
-	})}
+	r := release{space: newSpace(t, "release", restricted)}
 	file := valuesFile(t, values)
 	tool(t, "helm", "lint", "--strict", chart, "-f", file).exits(0)
 	r.notes = tool(t, "helm", append([]string{"install", "jobsweep", chart, "-n", r.name, "-f", file}, more...)...).exits(0).out.String()
@@ -231,6 +233,35 @@ func TestChartDryRunCreatesNoClaimAndRemovesNone(t *testing.T) {
 		tool(t, "helm", "upgrade", "jobsweep", chart, "-n", r.name, "--reuse-values", "--set", dryRun).exits(0)
 		expect.Same(t, "claims after "+dryRun, r.claims(), []string{"jobsweep"})
 	}
+}
+
+// lateBindingStorage binds a claim only once a pod needs it, as most clouds' does. Its node has no kubelet.
+const lateBindingStorage = `
+{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: %[1]s}, provisioner: kubernetes.io/no-provisioner,
+  volumeBindingMode: WaitForFirstConsumer}
+---
+{apiVersion: v1, kind: PersistentVolume, metadata: {name: %[1]s}, spec: {
+  storageClassName: %[1]s, capacity: {storage: 10Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /archive}}}
+---
+{apiVersion: v1, kind: Node, metadata: {name: %[1]s, labels: {test: %[1]s}},
+  status: {allocatable: {cpu: "1", memory: 1Gi, pods: "10"}}}`
+
+func TestHelmWaitsSuccessfullyOnStorageThatBindsLate(t *testing.T) {
+	s := newSpace(t, "late", restricted)
+	tool(t, "kubectl", "create", "-f", valuesFile(t, fmt.Sprintf(lateBindingStorage, s.name))).exits(0)
+	defer must(plane.Controllers("job,persistentvolume-binder")).Stop()
+	defer must(harness.Start(t.TempDir(), "kube-scheduler", "--kubeconfig="+plane.Kubeconfig, "--leader-elect=false", "--secure-port=0")).Stop()
+	values := valuesFile(t, fmt.Sprintf(`{namespaces: [%[1]s], nodeSelector: {test: %[1]s}, tolerations: [{operator: Exists}],
+  archive: {enabled: true, persistence: {storageClass: %[1]s}}}`, s.name))
+
+	tool(t, "helm", "install", "jobsweep", chart, "-n", s.name, "-f", values, "--wait", "--timeout=90s").exits(0)
+
+	claim := must(plane.Admin.CoreV1().PersistentVolumeClaims(s.name).Get(t.Context(), "jobsweep", metav1.GetOptions{}))
+	expect.Same(t, "the claim", claim.Status.Phase, corev1.ClaimBound)
+	jobsweep(t, s.listPods("")[0].Spec.Containers[0].Args...).exits(0)
+	tool(t, "helm", "upgrade", "jobsweep", chart, "-n", s.name, "-f", values, "--set", "image.tag=next").exits(0)
+	tool(t, "helm", "uninstall", "jobsweep", "-n", s.name).exits(0)
+	s.hasJobs()
 }
 
 func TestChartWatchesWithNoSchedule(t *testing.T) {

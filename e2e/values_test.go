@@ -56,12 +56,13 @@ func TestEverySettingIsReachableFromValues(t *testing.T) {
 	t.Parallel()
 	const everything = `{kind: Deployment, namespaces: [a], excludeNamespaces: ["kube-*"], selector: "a in (b,c)", succeededAfter: 1D, failedAfter: 2w,
   disputedAfter: never, minAge: 1m, stuckAfter: 1d12h, orphanPodsAfter: 1h, keepLast: 1, keepAtMost: 2, groupBy: app, maxDeletions: 3, includeRerunnable: true,
+  deleteRerunnablePods: true,
   sidecars: [proxy], policy: {defaults: {keepLast: 1}}, qps: 5, concurrency: 2, timeout: 1m, requestTimeout: 5s, logLevel: debug,
   resolvedAfter: 1h, pendingAfter: 1d, plan: {existingConfigMap: approved}, summaryBy: owner, output: json, watch: {enabled: true, streams: 5}, events: {enabled: true},
   archive: {enabled: true, when: finished, keep: never, logLimit: 1Gi, s3: {url: "s3://a/b", endpoint: "http://127.0.0.1:1", addressing: path}},
   metrics: {pushgateway: {url: "http://127.0.0.1:1"}}}`
 	rendered := render(t, everything, "deployment.yaml").exits(0).out.String() + render(t, "dryRun: true", "cronjob.yaml").exits(0).out.String()
-	noUseInAPod := []string{"filename", "now", "yes", "kubeconfig", "context"}
+	noUseInAPod := []string{"filename", "now", "yes", "kubeconfig", "context", "values", "installed"}
 	flags := regexp.MustCompile(`(?m)^  (?:-\w,|   ) --([a-z-]+)`).FindAllStringSubmatch(jobsweep(t, "--help").exits(0).out.String(), -1)
 	if len(flags) < 30 {
 		t.Fatalf("found only %d flags in the help", len(flags))
@@ -93,6 +94,8 @@ func TestChartRefusesBadValues(t *testing.T) {
 		{"policy: {rules: [{name: a, mtch: {}}]}", "mtch"},
 		{"policy: {rules: [{name: a, match: {exitCodes: [OOMKilled]}}]}", "exitCodes"},
 		{"policy: {defaults: {succeededAfter: soon}}", "succeededAfter"},
+		{"rbac: {readers: [developers]}", "readers"},
+		{"rbac: {create: false, readers: [{kind: Group, name: a}]}", "rbac.create is false"},
 		{"serviceAccount: {create: false}", "serviceAccount.name"},
 		{`archive: {s3: {url: "s3://a"}}`, "archive.enabled is false"},
 		{"archive: {when: finished}", "archive.enabled is false"},
@@ -161,6 +164,7 @@ func TestChartLeavesIDsToOpenShift(t *testing.T) {
 	pod := renderPod(t, values, "--api-versions", "security.openshift.io/v1")
 	ids := []*int64{pod.SecurityContext.RunAsUser, pod.SecurityContext.RunAsGroup, pod.SecurityContext.FSGroup, pod.Containers[0].SecurityContext.RunAsUser}
 	expect.Same(t, "IDs on OpenShift", ids, make([]*int64, len(ids)))
+	expect.Same(t, "when owners change", pod.SecurityContext.FSGroupChangePolicy, new(corev1.FSGroupChangeOnRootMismatch))
 	expect.Same(t, "the archive's group elsewhere", renderPod(t, values).SecurityContext.FSGroup, new(int64(65532)))
 }
 
@@ -174,8 +178,33 @@ func TestChartKeepsGoWithinTheMemoryLimit(t *testing.T) {
 	}
 }
 
+func TestExtraEnvReplacesTheChartsOwnVariables(t *testing.T) {
+	t.Parallel()
+	env := renderPod(t, `{archive: {s3: {region: a}}, metrics: {pushgateway: {existingSecret: a}},
+  extraEnv: [{name: GOMEMLIMIT, value: 1GiB}, {name: AWS_REGION, value: b}, {name: JOBSWEEP_PUSHGATEWAY, value: c}]}`).Containers[0].Env
+	expect.Same(t, "variables", env, []corev1.EnvVar{
+		{Name: "GOMEMLIMIT", Value: "1GiB"}, {Name: "AWS_REGION", Value: "b"}, {Name: "JOBSWEEP_PUSHGATEWAY", Value: "c"},
+	})
+}
+
+func TestChartGrantsPodDeletesWhereverRerunnablePodsGo(t *testing.T) {
+	t.Parallel()
+	const byDefault = "policy: {defaults: {deleteRerunnablePods: true}}"
+	for values, want := range map[string]int{
+		"deleteRerunnablePods: true": 2,
+		byDefault:                    2,
+		"policy: {rules: [{name: a, match: {}, deleteRerunnablePods: true}]}": 2,
+		"{deleteRerunnablePods: false, " + byDefault + "}":                    0,
+		"{deleteRerunnablePods: true, dryRun: true}":                          0,
+	} {
+		role := render(t, values, "rbac.yaml").exits(0).out.String()
+		granted := regexp.MustCompile(`\[jobs]\s+verbs: .*get|\[pods]\s+verbs: .*delete`).FindAllString(role, -1)
+		expect.Same(t, "rights for "+values, len(granted), want)
+	}
+}
+
 func TestChartInstallsUnderTheLongestReleaseName(t *testing.T) {
 	t.Parallel()
 	s := newSpace(t, "long")
-	tool(t, "helm", "install", strings.Repeat("a", 53), chart, "-n", s.name, "--set", "namespaces={"+s.name+"}").exits(0)
+	tool(t, "helm", "install", strings.Repeat("a", 53), chart, "-n", s.name, "--set", "archive.enabled=true,namespaces={"+s.name+"}").exits(0)
 }

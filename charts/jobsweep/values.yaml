@@ -30,6 +30,7 @@ keepAtMost: null
 groupBy: null
 maxDeletions: null
 includeRerunnable: null
+deleteRerunnablePods: null  # true keeps a Job that could run again and deletes its pods; it also grants delete on pods
 sidecars: []
 
 # A policy file's defaults and rules. apiVersion and kind may be left out.
@@ -89,6 +90,7 @@ archive:
   persistence:
     existingClaim: ""
     # These shape the claim that the chart creates otherwise. Uninstalling leaves it.
+    # Beside a CronJob, a short Job mounts it at once, so that `helm --wait` finds it bound.
     size: 10Gi
     storageClass: ""
     accessModes: [ReadWriteOnce]
@@ -133,6 +135,9 @@ rbac:
   create: true
   # Lets jobsweep delete a Job's ended pods itself. Without it, the garbage collector does, and a pass slows to 10 Jobs a second.
   deletePods: false
+  # Who may read this release's settings with `jobsweep --installed`, as subjects of a RoleBinding.
+  readers: []
+  #  - {kind: Group, name: "system:authenticated"}
 
 serviceAccount:
   create: true
@@ -159,7 +164,7 @@ cronJob:
   successfulJobsHistoryLimit: 3
   failedJobsHistoryLimit: 3
 
-# GOMEMLIMIT is set to 85% of the memory limit. docs/performance.md has the figures behind the limit.
+# GOMEMLIMIT is set to 85% of the memory limit, unless extraEnv sets it. docs/performance.md has the figures behind the limit.
 resources:
   requests:
     cpu: 50m

@@ -1,3 +1,10 @@
+{{/* The values that say which Jobs go and when, and that each become the flag of the same name. */}}
+{{- define "jobsweep.policyValues" -}}
+selector succeededAfter failedAfter disputedAfter resolvedAfter minAge stuckAfter pendingAfter orphanPodsAfter
+{{- " " -}}
+keepLast keepAtMost groupBy maxDeletions includeRerunnable deleteRerunnablePods
+{{- end -}}
+
 {{/* The program's arguments. Only what the user set is passed on, because a flag would override the policy's defaults. */}}
 {{- define "jobsweep.args" -}}
 {{- $v := .Values -}}
@@ -9,7 +16,8 @@
 {{- if ($v.events).enabled }}{{ $args = append $args "--events" }}{{ end -}}
 
 {{- $flags := dict -}}
-{{- range list "selector" "succeededAfter" "failedAfter" "disputedAfter" "resolvedAfter" "minAge" "stuckAfter" "pendingAfter" "orphanPodsAfter" "keepLast" "keepAtMost" "groupBy" "maxDeletions" "includeRerunnable" "qps" "concurrency" "timeout" "requestTimeout" "output" "summaryBy" "logFormat" "logLevel" -}}
+{{- $paceAndOutput := list "qps" "concurrency" "timeout" "requestTimeout" "output" "summaryBy" "logFormat" "logLevel" -}}
+{{- range concat (include "jobsweep.policyValues" . | splitList " ") $paceAndOutput -}}
 {{- $_ := set $flags (kebabcase .) (index $v .) -}}
 {{- end -}}
 {{- /* Helm reads an unquoted "off" as false. */ -}}

@@ -24,6 +24,10 @@ What the values switch on. Each gives "true" or nothing.
 {{- if and (include "jobsweep.archives" .) (not .Values.archive.s3.url) -}}true{{- end -}}
 {{- end -}}
 
+{{- define "jobsweep.createsClaim" -}}
+{{- if and (include "jobsweep.archivesToClaim" .) (not .Values.archive.persistence.existingClaim) -}}true{{- end -}}
+{{- end -}}
+
 {{- define "jobsweep.writesEvents" -}}
 {{- if and (.Values.events).enabled (not .Values.dryRun) -}}true{{- end -}}
 {{- end -}}
@@ -46,5 +50,13 @@ What the values switch on. Each gives "true" or nothing.
 {{- range $ages -}}
 {{- $any = or $any (ne (trim . | lower) "never") -}}
 {{- end -}}
+{{- if and $any (include "jobsweep.deletes" .) -}}true{{- end -}}
+{{- end -}}
+
+{{- define "jobsweep.deletesRerunnablePods" -}}
+{{- $policy := .Values.policy | default dict -}}
+{{- $any := .Values.deleteRerunnablePods -}}
+{{- if kindIs "invalid" $any }}{{ $any = dig "defaults" "deleteRerunnablePods" false $policy }}{{ end -}}
+{{- range $policy.rules }}{{ $any = or $any .deleteRerunnablePods }}{{ end -}}
 {{- if and $any (include "jobsweep.deletes" .) -}}true{{- end -}}
 {{- end -}}

@@ -18,6 +18,14 @@
 {{- printf "%s-%s" .Release.Namespace (include "jobsweep.fullname" .) -}}
 {{- end -}}
 
+{{- define "jobsweep.planConfigMap" -}}
+{{- .Values.plan.existingConfigMap | default (printf "%s-plan" (include "jobsweep.fullname" .)) -}}
+{{- end -}}
+
+{{- define "jobsweep.planKey" -}}
+{{- and .Values.plan.existingConfigMap .Values.plan.key | default "plan.json" -}}
+{{- end -}}
+
 {{- define "jobsweep.version" -}}
 {{- .Chart.AppVersion | default .Chart.Version -}}
 {{- end -}}

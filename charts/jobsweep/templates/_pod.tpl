@@ -17,9 +17,13 @@ spec:
   restartPolicy: {{ ternary "Always" "Never" $loop }}
   enableServiceLinks: false
   {{- $security := deepCopy ($v.podSecurityContext | default dict) }}
+  {{- if $claim }}
+  {{- /* Or each start would change the owner of every file in the archive. */}}
+  {{- $security = merge $security (dict "fsGroupChangePolicy" "OnRootMismatch") }}
   {{- /* A fresh volume belongs to root. OpenShift assigns a group of its own, and refuses ours. */}}
-  {{- if and $claim (not (.Capabilities.APIVersions.Has "security.openshift.io/v1")) }}
-  {{- $security = merge $security (dict "fsGroup" 65532 "fsGroupChangePolicy" "OnRootMismatch") }}
+  {{- if not (.Capabilities.APIVersions.Has "security.openshift.io/v1") }}
+  {{- $security = merge $security (dict "fsGroup" 65532) }}
+  {{- end }}
   {{- end }}
   securityContext:
     {{- toYaml $security | nindent 4 }}
@@ -34,9 +38,9 @@ spec:
       imagePullPolicy: {{ $v.image.pullPolicy }}
       args:
         {{- include "jobsweep.args" . | nindent 8 }}
-      {{- with include "jobsweep.env" . | trim }}
+      {{- with include "jobsweep.env" . | fromYamlArray }}
       env:
-        {{- . | nindent 8 }}
+        {{- toYaml . | nindent 8 }}
       {{- end }}
       {{- $from := $v.extraEnvFrom }}
       {{- if and (include "jobsweep.namesArchive" .) $v.archive.s3.existingSecret }}
@@ -70,8 +74,8 @@ spec:
       {{- $volumes = append $volumes (dict "name" "policy" "configMap" (dict "name" (include "jobsweep.fullname" .))) }}
       {{- end }}
       {{- if include "jobsweep.hasPlan" . }}
-      {{- $name := $v.plan.existingConfigMap | default (printf "%s-plan" (include "jobsweep.fullname" .)) }}
-      {{- $key := ternary "plan.json" ($v.plan.key | default "plan.json") (empty $v.plan.existingConfigMap) }}
+      {{- $name := include "jobsweep.planConfigMap" . }}
+      {{- $key := include "jobsweep.planKey" . }}
       {{- $mounts = append $mounts (dict "name" "plan" "mountPath" "/etc/jobsweep-plan" "readOnly" true) }}
       {{- $volumes = append $volumes (dict "name" "plan" "configMap" (dict "name" $name "items" (list (dict "key" $key "path" "plan.json")))) }}
       {{- end }}
@@ -96,7 +100,19 @@ spec:
   {{- end }}
 {{- end -}}
 
+{{/* A variable in extraEnv replaces the chart's own: server-side apply refuses one that is listed twice. */}}
 {{- define "jobsweep.env" -}}
+{{- $extra := .Values.extraEnv | default list -}}
+{{- $replaced := list -}}
+{{- range $extra }}{{ $replaced = append $replaced .name }}{{ end -}}
+{{- $own := list -}}
+{{- range include "jobsweep.ownEnv" . | fromYamlArray -}}
+{{- if not (has .name $replaced) }}{{ $own = append $own . }}{{ end -}}
+{{- end -}}
+{{- concat $own $extra | toYaml -}}
+{{- end -}}
+
+{{- define "jobsweep.ownEnv" -}}
 {{- with dig "limits" "memory" "" (.Values.resources | default dict) }}
 - name: GOMEMLIMIT
   value: {{ include "jobsweep.goMemoryLimit" . | quote }}
@@ -109,8 +125,5 @@ spec:
 {{- with .Values.archive.s3.region }}
 - name: AWS_REGION
   value: {{ quote . }}
-{{- end }}
-{{- with .Values.extraEnv }}
-{{ toYaml . }}
 {{- end }}
 {{- end -}}

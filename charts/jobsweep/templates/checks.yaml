@@ -46,6 +46,10 @@
 {{- fail "plan.report is over the 1 MiB that a ConfigMap holds: keep only its items with the action delete, as docs/deployment.md shows" }}
 {{- end }}
 
+{{- if and $v.rbac.readers (not $v.rbac.create) }}
+{{- fail "rbac.readers needs a Role, and rbac.create is false: set rbac.create, or grant get on the release's ConfigMap yourself" }}
+{{- end }}
+
 {{- if and $v.metrics.serviceMonitor.enabled $isCronJob }}
 {{- fail "metrics.serviceMonitor needs kind: Deployment; a CronJob cannot be scraped, so set metrics.pushgateway.url" }}
 {{- end }}

@@ -1,9 +1,33 @@
-{{- if .Values.policy }}
+{{- /*
+The pod reads policy.yaml. "jobsweep --installed" reads it too, with the values that bear on a report.
+Those are copied by name, and those that could hold a secret are only marked as set: rbac.readers may get all this.
+*/}}
+{{- $v := .Values }}
+{{- $values := pick $v "kind" "schedule" "timeZone" "dryRun" "namespaces" "excludeNamespaces" "sidecars" }}
+{{- range include "jobsweep.policyValues" . | splitList " " }}
+{{- $_ := set $values . (index $v .) }}
+{{- end }}
+{{- $_ := set $values "schedule" ($v.schedule | default "") }}
+{{- $_ := set $values "timeZone" ($v.timeZone | default "") }}
+{{- $_ := set $values "cronJob" (pick $v.cronJob "suspend") }}
+{{- $_ := set $values "watch" (dict "enabled" (not (empty (include "jobsweep.watches" .)))) }}
+{{- $s3 := pick $v.archive.s3 "url" "endpoint" "region" }}
+{{- $_ := set $s3 "addressing" $v.archive.s3.addressing }}
+{{- $_ := set $values "archive" (dict "enabled" $v.archive.enabled "when" $v.archive.when "s3" $s3) }}
+{{- if include "jobsweep.hasPlan" . }}
+{{- $_ := set $values "plan" (dict "existingConfigMap" (include "jobsweep.planConfigMap" .) "key" (include "jobsweep.planKey" .)) }}
+{{- end }}
+{{- if $v.extraArgs }}{{ $_ := set $values "extraArgs" (list "not shown") }}{{ end }}
+{{- if $v.extraEnvFrom }}{{ $_ := set $values "extraEnvFrom" (list dict) }}{{ end }}
+{{- $variables := list }}
+{{- range $v.extraEnv }}{{ $variables = append $variables (pick . "name") }}{{ end }}
+{{- $_ := set $values "extraEnv" $variables }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
   {{- include "jobsweep.metadata" . | nindent 2 }}
 data:
   policy.yaml: |
-    {{- merge (dict "apiVersion" "jobsweep/v1" "kind" "Policy") .Values.policy | toYaml | nindent 4 }}
-{{- end }}
+    {{- merge (dict "apiVersion" "jobsweep/v1" "kind" "Policy") ($v.policy | default dict) | toYaml | nindent 4 }}
+  values.json: |
+    {{- toPrettyJson $values | nindent 4 }}

@@ -2,7 +2,7 @@
 apiVersion: v1
 kind: ConfigMap
 metadata:
-  name: {{ include "jobsweep.fullname" $ }}-plan
+  name: {{ include "jobsweep.planConfigMap" $ }}
   namespace: {{ $.Release.Namespace | quote }}
   labels:
     {{- include "jobsweep.labels" $ | nindent 4 }}

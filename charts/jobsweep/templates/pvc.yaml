@@ -1,6 +1,6 @@
 {{- /* A dry run mounts no claim, so it gets none. One that exists is kept, and taken up again when the dry run ends. */}}
 {{- $archive := .Values.archive }}
-{{- if and (include "jobsweep.archivesToClaim" .) (not $archive.persistence.existingClaim) }}
+{{- if include "jobsweep.createsClaim" . }}
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:

@@ -3,7 +3,8 @@
 {{- $deletes := include "jobsweep.deletes" . }}
 {{- $watches := include "jobsweep.watches" . }}
 {{- $archives := include "jobsweep.archives" . }}
-{{- $orphans := include "jobsweep.deletesOrphans" . }}
+{{- /* Before it deletes pods and no Job, jobsweep gets the Job. */}}
+{{- $onlyPods := or (include "jobsweep.deletesOrphans" .) (include "jobsweep.deletesRerunnablePods" .) }}
 {{- /* "" stands for the whole cluster. */}}
 {{- range $namespace := .Values.namespaces | default (list "") }}
 {{- $kind := ternary "ClusterRole" "Role" (empty $namespace) }}
@@ -17,10 +18,10 @@ metadata:
 rules:
   - apiGroups: [batch]
     resources: [jobs]
-    verbs: [list{{ if $watches }}, watch{{ end }}{{ if or $archives $orphans $watches }}, get{{ end }}{{ if $deletes }}, delete{{ end }}]
+    verbs: [list{{ if $watches }}, watch{{ end }}{{ if or $archives $onlyPods $watches }}, get{{ end }}{{ if $deletes }}, delete{{ end }}]
   - apiGroups: [""]
     resources: [pods]
-    verbs: [list{{ if $watches }}, watch{{ end }}{{ if or $archives $watches }}, get{{ end }}{{ if or $orphans (and $deletes $.Values.rbac.deletePods) }}, delete{{ end }}]
+    verbs: [list{{ if $watches }}, watch{{ end }}{{ if or $archives $watches }}, get{{ end }}{{ if or $onlyPods (and $deletes $.Values.rbac.deletePods) }}, delete{{ end }}]
   {{- if $archives }}
   - apiGroups: [""]
     resources: [pods/log]
