@@ -38,7 +38,7 @@ JOBSWEEP_FAILED_AFTER. kubectl's other connection flags, such as --as and --serv
 		SilenceUsage:  true,
 	}
 	root.SetFlagErrorFunc(flagError)
-	withFlags(root, flags.scope, flags.policy, flags.run, flags.archive, flags.service, flags.output, flags.connection)
+	withFlags(root, flags.scope, flags.policy, flags.release, flags.run, flags.archive, flags.service, flags.output, flags.connection)
 	root.AddCommand(a.waitCommand(flags), a.historyCommand(flags), a.explainCommand(flags), a.logsCommand(flags),
 		a.manifestCommand(flags), a.validateCommand(flags), a.versionCommand())
 	for _, command := range root.Commands() {

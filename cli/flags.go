@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"slices"
-
 	"github.com/spf13/pflag"
 
 	"github.com/jobsweep/jobsweep/cleanup"
@@ -11,12 +9,12 @@ import (
 )
 
 // flagGroups are the sections of the help. Commands share them.
-type flagGroups struct{ scope, policy, run, archive, service, output, connection *pflag.FlagSet }
+type flagGroups struct{ scope, policy, release, run, archive, service, output, connection *pflag.FlagSet }
 
 func (a *app) flagGroups() flagGroups {
 	return flagGroups{
 		scope: a.scopeFlags(), policy: a.policyFlags(), run: a.runFlags(), archive: a.archiveFlags(),
-		service: a.serviceFlags(), output: a.outputFlags(), connection: a.connectionFlags(),
+		service: a.serviceFlags(), output: a.outputFlags(), connection: a.connectionFlags(), release: a.releaseFlags(),
 	}
 }
 
@@ -32,7 +30,7 @@ func bind[T any](group *pflag.FlagSet, o *option[T], name, short, kind string, p
 }
 
 func bindList(group *pflag.FlagSet, o *option[[]string], name, short, kind string, parse func(string) ([]string, error), usage string) {
-	o.merge = func(a, b []string) []string { return slices.Concat(a, b) }
+	o.merge = concat
 	bind(group, o, name, short, kind, parse, usage+" (repeatable)")
 }
 
@@ -48,7 +46,7 @@ func (s *settings) scopeFlags() *pflag.FlagSet {
 	bindList(g, &s.ExcludeNamespace, "exclude-namespace", "", "GLOB", commaSeparated(parseExclusion), "leave these namespaces alone")
 	bind(g, &s.Selector, "selector", "l", "LABELS", policy.ParseSelector, "only Jobs with these labels")
 	s.Selector.merge = bothSelectors
-	bindList(g, &s.Filename, "filename", "f", "PATH", func(path string) ([]string, error) { return []string{path}, nil },
+	bindList(g, &s.Filename, "filename", "f", "PATH", onePath,
 		"read a dump, a folder, an archive or - for stdin, and never a cluster")
 	bind(g, &s.Now, "now", "", "TIME", parseTime, "judge as of this time; refused in a run that deletes")
 	return g
@@ -73,6 +71,15 @@ func (s *settings) policyFlags() *pflag.FlagSet {
 	bindSwitch(g, &s.DeleteRerunnablePods, "delete-rerunnable-pods", "", parseSwitch,
 		"keep such Jobs, and delete their ended pods when they would have gone")
 	bind(g, &s.Policy, "policy", "", "FILE", asIs, "a policy file with defaults and rules")
+	return g
+}
+
+func (s *settings) releaseFlags() *pflag.FlagSet {
+	g := newGroup("The settings of a Helm release, which flags override")
+	bind(g, &s.Values, "values", "", "FILE", onePath, "take them from this values file; refused in a run that deletes")
+	s.Values.merge = concat // so that a second file is refused, and not silently dropped
+	bind(g, &s.Installed, "installed", "", "NAMESPACE/NAME", parseInstalledName,
+		"take them from this release's ConfigMap; refused in a run that deletes")
 	return g
 }
 

@@ -10,15 +10,21 @@ import (
 	"github.com/jobsweep/jobsweep/policy"
 )
 
-// policyParser is policy.Parse or policy.ParseValues.
-type policyParser func(name string, data []byte) (policy.Policy, error)
-
-// policy combines --policy with the flags and variables.
+// policy combines a release's policy, --policy, and the flags and variables.
 func (s *settings) policy() (p policy.Policy, err error) {
+	if s.release != nil {
+		p = s.release.policy
+	}
 	if s.Policy.given {
-		if p, err = readPolicyFile(s.Policy.value, policy.Parse); err != nil {
+		data, err := readSmallFile(s.Policy.value)
+		if err != nil {
+			return p, usagef("cannot read the policy: %w", err)
+		}
+		file, err := policy.Parse(s.Policy.value, data)
+		if err != nil {
 			return p, usageError{err}
 		}
+		p.Defaults, p.Rules = file.Defaults, file.Rules
 	}
 	return s.withOverrides(p, s.Policy.value)
 }
@@ -51,27 +57,36 @@ func (s *settings) withOverrides(p policy.Policy, file string) (policy.Policy, e
 	return p, nil
 }
 
-func readPolicyFile(path string, parse policyParser) (policy.Policy, error) {
+// readSettingsFile reads a policy or a values file, or stdin for "-", and says what to call it.
+func (a *app) readSettingsFile(ctx context.Context, path string) (name string, data []byte, err error) {
+	name, read := path, func() ([]byte, error) { return readSmallFile(path) }
+	if path == "-" {
+		name, read = "stdin", func() ([]byte, error) { return readSmall(a.In) }
+	}
+	if data, err = unlessStopped(ctx, read); err != nil {
+		return name, nil, fmt.Errorf("cannot read the settings: %w", err)
+	}
+	return name, data, nil
+}
+
+func readSmallFile(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return policy.Policy{}, fmt.Errorf("cannot read the policy: %w", err)
+		return nil, err
 	}
 	defer file.Close()
-	return readPolicy(path, file, parse)
+	return readSmall(file)
 }
 
-func readPolicy(name string, in io.Reader, parse policyParser) (policy.Policy, error) {
-	data, err := io.ReadAll(io.LimitReader(in, policy.MaxFileSize+1))
-	if err != nil {
-		return policy.Policy{}, fmt.Errorf("cannot read the policy: %w", err)
-	}
-	return parse(name, data)
+// readSmall reads just enough for package policy to refuse a file that is too large.
+func readSmall(in io.Reader) ([]byte, error) {
+	return io.ReadAll(io.LimitReader(in, policy.MaxFileSize+1))
 }
 
-// reviewedPlan reads --plan. It returns nil if that was not given.
+// reviewedPlan reads --plan. Without that, it returns a release's plan, or nil.
 func (s *settings) reviewedPlan() (*cleanup.ReviewedPlan, error) {
 	if !s.Plan.given {
-		return nil, nil
+		return s.releasePlan, nil
 	}
 	file, err := os.Open(s.Plan.value)
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/jobsweep/jobsweep/cleanup"
@@ -22,6 +23,10 @@ import (
 )
 
 func asIs(s string) (string, error) { return s, nil }
+
+func onePath(path string) ([]string, error) { return []string{path}, nil }
+
+func concat(a, b []string) []string { return slices.Concat(a, b) }
 
 func checked(check func(string) error) func(string) (string, error) {
 	return func(s string) (string, error) { return s, check(s) }
@@ -75,6 +80,14 @@ func parseNamespace(s string) (string, error) {
 		return "", errors.New("write a namespace's name, such as team-a; for globs, use -A with --exclude-namespace or a policy")
 	}
 	return s, nil
+}
+
+func parseInstalledName(s string) (types.NamespacedName, error) {
+	namespace, name, _ := strings.Cut(strings.TrimSpace(s), "/")
+	if len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return types.NamespacedName{}, errors.New("write the release's namespace and full name, as in ops/jobsweep")
+	}
+	return types.NamespacedName{Namespace: namespace, Name: name}, nil
 }
 
 // parseExclusion refuses a glob that no namespace can match, since that would exclude nothing.

@@ -15,6 +15,7 @@ import (
 	"github.com/robfig/cron/v3"
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/jobsweep/jobsweep/cleanup"
 	"github.com/jobsweep/jobsweep/internal/text"
@@ -46,6 +47,12 @@ type settings struct {
 	Selector         option[labels.Selector] `split_words:"true"`
 	Filename         option[[]string]        `split_words:"true"`
 	Now              option[time.Time]       `split_words:"true"`
+
+	Values    option[[]string]             `split_words:"true"`
+	Installed option[types.NamespacedName] `split_words:"true"`
+	// release and releasePlan are what those two have given, if anything.
+	release     *chartValues
+	releasePlan *cleanup.ReviewedPlan
 
 	Policy            option[string]     `split_words:"true"`
 	SucceededAfter    option[policy.Age] `split_words:"true"`
@@ -137,11 +144,12 @@ func (s *settings) options() (cleanup.Options, error) {
 		return cleanup.Options{}, usagef("--namespace and --all-namespaces contradict each other: give one of them")
 	}
 	p, err := s.policy()
+	interval, watched := s.passRhythm()
 	return cleanup.Options{
 		Policy: p, Namespaces: s.Namespace.value, ExcludeNamespaces: s.ExcludeNamespace.value, Selector: s.Selector.value, Now: s.Now.value,
 		QPS: s.QPS.pointer(), Concurrency: s.Concurrency.value, RequestTimeout: s.RequestTimeout.value, Timeout: s.Timeout.value,
-		Archive: s.archiveOptions(), Events: s.Events.value, Watched: s.Watch.value, SummaryBy: s.SummaryBy.value,
-		Interval: longestInterval(s.Schedule.value, time.Now()),
+		Archive: s.archiveOptions(), Events: s.Events.value, Watched: watched, SummaryBy: s.SummaryBy.value,
+		Interval: interval,
 	}, err
 }
 

@@ -60,6 +60,9 @@ func (a *app) newRunner(mayDelete bool) (*runner, error) {
 }
 
 func (a *app) sweep(ctx context.Context, _ []string) error {
+	if err := a.rehearseRelease(ctx); err != nil {
+		return err
+	}
 	if err := a.checkCombinations(); err != nil {
 		return err
 	}

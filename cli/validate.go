@@ -26,11 +26,22 @@ func (a *app) validateCommand(flags flagGroups) *cobra.Command {
 			case len(args) == 1:
 				return a.validate(ctx, args[0], policy.Parse, format.value)
 			}
-			return a.validate(ctx, (*values)[0], policy.ParseValues, format.value)
+			return a.validate(ctx, (*values)[0], policyOfValues, format.value)
 		}),
 	}
 	withFlags(command, own, flags.policy)
 	return command
+}
+
+// policyParser is policy.Parse or policyOfValues.
+type policyParser func(name string, data []byte) (policy.Policy, error)
+
+func policyOfValues(name string, data []byte) (policy.Policy, error) {
+	values, err := parseValues(name, data)
+	if err != nil {
+		return policy.Policy{}, err
+	}
+	return values.policy, nil
 }
 
 // validationDocument is validate's JSON.
@@ -41,12 +52,12 @@ type validationDocument struct {
 }
 
 // validate shows the policy as a pass with the same flags and variables would apply it.
-func (a *app) validate(ctx context.Context, name string, parse policyParser, format outputFormat) error {
-	read := func() (policy.Policy, error) { return readPolicyFile(name, parse) }
-	if name == "-" {
-		name, read = "stdin", func() (policy.Policy, error) { return readPolicy("stdin", a.In, parse) }
+func (a *app) validate(ctx context.Context, path string, parse policyParser, format outputFormat) error {
+	name, data, err := a.readSettingsFile(ctx, path)
+	if err != nil {
+		return usageError{err}
 	}
-	p, err := unlessStopped(ctx, read)
+	p, err := parse(name, data)
 	if err != nil {
 		return usageError{err}
 	}

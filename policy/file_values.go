@@ -13,7 +13,7 @@ import (
 
 // ParseValues reads the Policy that the Helm chart makes of a values file. Its "policy" gives the
 // Defaults and Rules, and the settings beside it, which the chart passes as flags, give the Overrides.
-// The selector and excludeNamespaces are checked too; every other value is left to the chart's schema.
+// The selector and excludeNamespaces are checked too, and a key that the chart lacks is refused.
 // Errors are as those of Parse. Call Validate on the result.
 func ParseValues(name string, data []byte) (Policy, error) {
 	return parseFile(name, data, func(p *Policy, root node) error {
@@ -27,6 +27,13 @@ func ParseValues(name string, data []byte) (Policy, error) {
 		return root.entries("keys and values (such as policy: ...)", func(key, value node) error { return readValue(fields, key, value) })
 	})
 }
+
+// otherValues are the chart's top-level keys that say nothing about the policy.
+var otherValues = strings.Fields(`kind schedule timeZone dryRun namespaces plan qps concurrency timeout requestTimeout
+	output summaryBy logFormat logLevel watch events archive metrics rbac serviceAccount image imagePullSecrets
+	nameOverride fullnameOverride cronJob resources podSecurityContext securityContext commonLabels podAnnotations
+	podLabels nodeSelector tolerations affinity priorityClassName extraArgs extraEnv extraEnvFrom extraVolumes
+	extraVolumeMounts global enabled`)
 
 func (p *Policy) valuesFields() []field {
 	fields := slices.DeleteFunc(p.Overrides.fields(), func(f field) bool { return f.key == ignoreAnnotations.key || f.key == sidecars.key })
@@ -45,9 +52,9 @@ func (p *Policy) valuesFields() []field {
 	)
 }
 
-// readValue skips a null, which the chart does not pass on, and any key that is not a misspelling of one of the fields.
+// readValue skips a null, which the chart does not pass on, and the otherValues.
 func readValue(fields []field, key, value node) error {
-	var known []string
+	known := slices.Clone(otherValues)
 	for _, f := range fields {
 		switch {
 		case f.key != key.Value:
@@ -62,11 +69,13 @@ func readValue(fields []field, key, value node) error {
 			return f.read(value)
 		}
 	}
-	// The first letters must agree, or the chart's own "image" would count as near minAge.
-	if meant := text.Closest(key.Value, known); text.Near(key.Value, meant) && strings.HasPrefix(key.Value, meant[:1]) {
+	switch meant := text.Closest(key.Value, known); {
+	case slices.Contains(otherValues, key.Value):
+		return nil
+	case text.Near(key.Value, meant):
 		return key.errorf("unknown key %q: did you mean %s?", text.Shorten(key.Value, 60), meant)
 	}
-	return nil
+	return key.errorf("unknown key %q: the chart's values.yaml has all that it takes", text.Shorten(key.Value, 60))
 }
 
 // looksLikeValues reports whether a file that is no policy has keys of the chart's values.

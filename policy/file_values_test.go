@@ -1,6 +1,7 @@
 package policy_test
 
 import (
+	"encoding/json"
 	"os"
 	"testing"
 
@@ -17,6 +18,16 @@ func TestValuesThatSetNothingGiveTheBuiltInPolicy(t *testing.T) {
 			expect.NoError(t, err)
 			expect.Same(t, "policy", p, policy.Policy{})
 		})
+	}
+}
+
+func TestEveryKeyOfTheChartsSchemaIsKnown(t *testing.T) {
+	var schema struct{ Properties map[string]json.RawMessage }
+	expect.NoError(t, json.Unmarshal(expect.Must(os.ReadFile("../charts/jobsweep/values.schema.json")), &schema))
+	expect.Same(t, "the schema has keys", len(schema.Properties) > 50, true)
+	for key := range schema.Properties {
+		_, err := policy.ParseValues("values.yaml", []byte(key+": null"))
+		expect.NoError(t, err)
 	}
 }
 
@@ -44,6 +55,8 @@ func TestBadValuesAreRefusedWithTheirPlace(t *testing.T) {
 		`excludeNamespaces: ["[a"]`: "not a glob",
 		"failedAfter: 30":           "add a unit",
 		"polcy: {}":                 "did you mean policy?",
+		"namespace: [a]":            "did you mean namespaces?",
+		"jobsweep: {keepLast: 1}":   `unknown key "jobsweep"`,
 		"- a list":                  "write keys and values",
 		header:                      "looks like a policy file",
 	} {

@@ -67,7 +67,10 @@ type question struct {
 var (
 	// apiPath leaves the start open, because a proxy may serve a cluster under a prefix.
 	apiPath = regexp.MustCompile(`/(?:api|apis/([^/]+))/v1(?:/namespaces/([^/]+))?/([a-z]+)(?:/([^/]+)(/log)?)?$`)
-	kinds   = map[string]string{"jobs": "Job", "cronjobs": "CronJob", "pods": "Pod", "namespaces": "Namespace", "nodes": "Node", "events": "Event"}
+	kinds   = map[string]string{
+		"jobs": "Job", "cronjobs": "CronJob", "pods": "Pod", "namespaces": "Namespace", "nodes": "Node", "events": "Event",
+		"configmaps": "ConfigMap",
+	}
 )
 
 // questionOf leaves the kind empty for a request that jobsweep itself never makes.

@@ -1,0 +1,152 @@
+package cli_test
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	clienttesting "k8s.io/client-go/testing"
+
+	"github.com/jobsweep/jobsweep/internal/expect"
+	"github.com/jobsweep/jobsweep/internal/fixture"
+)
+
+const emptyPolicy = "{apiVersion: jobsweep/v1, kind: Policy}"
+
+func installed(name, values, policy string) *corev1.ConfigMap {
+	return &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "ops", Name: name},
+		Data:       map[string]string{"values.json": values, "policy.yaml": policy},
+	}
+}
+
+// withTeams has a Job that succeeded two days ago in each of three namespaces, and named after it.
+func withTeams(t *testing.T, objects ...runtime.Object) shell {
+	for _, name := range []string{"home", "shop", "data"} {
+		done := fixture.Complete(time.Now().Add(-48 * time.Hour))
+		objects = append(objects, fixture.Namespace(name), fixture.Job(name, name, done, fixture.Labelled("team", name)))
+	}
+	return withCluster(t, objects...)
+}
+
+func TestFlagsAndVariablesOverrideARelease(t *testing.T) {
+	const values = "{namespaces: [shop], succeededAfter: 3d, policy: {defaults: {minAge: 4d}}}"
+	policyFile := writeFile(t, "policy.yaml", emptyPolicy)
+	for _, c := range []struct {
+		values, flags, variable string
+		want                    map[string]string
+	}{
+		{values: "{}", want: map[string]string{"home": "expired", "shop": "expired", "data": "expired"}},
+		{values: "{excludeNamespaces: [h*], selector: team!=data}", want: map[string]string{"shop": "expired"}},
+		{values: "{selector: team=data}", flags: "-l team=shop", want: map[string]string{"shop": "expired"}},
+		{values: values, want: map[string]string{"shop": "not-due"}},
+		{values: values, flags: "-n data", want: map[string]string{"data": "not-due"}},
+		{values: values, flags: "-A -l team=home", want: map[string]string{"home": "not-due"}},
+		{values: values, flags: "--succeeded-after 1h", want: map[string]string{"shop": "not-due"}},
+		{values: values, flags: "--policy " + policyFile, want: map[string]string{"shop": "not-due"}},
+		{values: values, flags: "--policy " + policyFile, variable: "1h", want: map[string]string{"shop": "expired"}},
+		{
+			values: `{namespaces: [shop], plan: {report: '{"apiVersion":"jobsweep/v1","kind":"Report","items":[]}'}}`,
+			want:   map[string]string{"shop": "not-in-plan"},
+		},
+	} {
+		t.Run(c.values+c.flags, func(t *testing.T) {
+			if c.variable != "" {
+				t.Setenv("JOBSWEEP_SUCCEEDED_AFTER", c.variable)
+			}
+			sh := withTeams(t)
+			sh.stdin = c.values
+			expect.Same(t, "reasons", sh.run(0, "--dry-run -o json --values - "+c.flags).reasons(), c.want)
+		})
+	}
+}
+
+func TestARunThatDeletesRefusesARelease(t *testing.T) {
+	sh := withTeams(t, installed("jobsweep", `{"kind": "CronJob"}`, emptyPolicy))
+	sh.stdin = "{}"
+	expect.Contains(t, sh.run(2, "--values -").err, "add --dry-run")
+	expect.Contains(t, sh.run(2, "--installed ops/jobsweep --watch --events").err, "add --dry-run")
+	t.Setenv("JOBSWEEP_INSTALLED", "ops/jobsweep")
+	expect.Contains(t, sh.run(2, "-A").err, "add --dry-run")
+	expect.Same(t, "requests", len(sh.cluster.Actions()), 0)
+}
+
+func TestABadValuesFileNeverGivesTheDefaults(t *testing.T) {
+	for values, want := range map[string]string{
+		"":                                    "stdin is empty",
+		"namespaces: [a":                      "stdin: yaml",
+		"namespace: [shop]":                   "did you mean namespaces?",
+		"namespaces: shop":                    "line 1: this key takes another kind of value",
+		"namespaces: [Shop]":                  `namespaces "Shop"`,
+		`namespaces: [""]`:                    `namespaces ""`,
+		"jobsweep: {failedAfter: 30d}":        `unknown key "jobsweep"`,
+		"archive:\n  enable: true":            `line 2: the chart has no key "enable" there`,
+		"archive: {s3: {url: 's3://a'}}":      "archive.enabled is false",
+		"archive: {enabled: true, when: now}": `archive.when "now"`,
+		"kind: Cronjob":                       "write CronJob or Deployment",
+		"{kind: Deployment, schedule: daily}": "schedule",
+		"plan: {existingConfigMap: approved}": "--plan FILE",
+		"plan: {report: ''}":                  "plan.report",
+
+		"archive: {enabled: true, s3: {url: /etc}}":        "write s3://BUCKET/PREFIX",
+		"keepLast: 5\npolicy: {defaults: {keepAtMost: 2}}": "below the floor",
+	} {
+		t.Run(values, func(t *testing.T) {
+			sh := withTeams(t)
+			sh.stdin = values
+			expect.Contains(t, sh.run(2, "--dry-run --values -").err, want)
+		})
+	}
+	for line, want := range map[string]string{
+		"--values missing.yaml":           "missing.yaml",
+		"--values a.yaml --values b.yaml": "takes one file",
+		"--values - -f -":                 "both read stdin",
+		"--values - --installed ops/a":    "give one of them",
+		"--installed jobsweep":            "as in ops/jobsweep",
+	} {
+		expect.Contains(t, withTeams(t).run(2, "--dry-run "+line).err, want)
+	}
+}
+
+func TestABadConfigMapNeverGivesTheDefaults(t *testing.T) {
+	const values = `{"kind": "CronJob"}`
+	sh := withTeams(t,
+		installed("foreign", "", ""), installed("emptied", "{}", emptyPolicy), installed("cut", values[:10], emptyPolicy),
+		installed("no-policy", values, ""), installed("newer", `{"kind": "CronJob", "keepWeekly": 4}`, emptyPolicy),
+		installed("lost-plan", `{"kind": "CronJob", "plan": {"existingConfigMap": "gone", "key": "a"}}`, emptyPolicy),
+		installed("bad-plan", `{"kind": "CronJob", "plan": {"existingConfigMap": "foreign", "key": "a"}}`, emptyPolicy))
+	sh.cluster.PrependReactor("get", "configmaps", func(action clienttesting.Action) (bool, runtime.Object, error) {
+		forbidden := apierrors.NewForbidden(action.GetResource().GroupResource(), "", errors.New("no"))
+		return action.GetNamespace() == "closed", nil, forbidden
+	})
+	for name, want := range map[string]string{
+		"ops/missing": "there is no ConfigMap ops/missing", "closed/jobsweep": "rbac.readers",
+		"ops/foreign": "no settings under the key", "ops/emptied": "no settings under the key", "ops/cut": "values.json: yaml",
+		"ops/no-policy": "policy.yaml: the file is empty", "ops/newer": `unknown key "keepWeekly"`,
+		"ops/lost-plan": "there is no ConfigMap ops/gone", "ops/bad-plan": "the release's plan",
+	} {
+		run := sh.run(1, "--dry-run --installed "+name)
+		expect.Contains(t, run.err, want)
+		expect.Same(t, "stdout", run.out, "")
+	}
+}
+
+func TestSettingsThatAreNotReadAreNamed(t *testing.T) {
+	const warning = "Warning: the release may also get settings from "
+	for values, want := range map[string]string{
+		"extraArgs: [--min-age=1h]":                       warning + "extraArgs,",
+		"extraEnv: [{name: JOBSWEEP_MIN_AGE, value: 1h}]": warning + "extraEnv JOBSWEEP_MIN_AGE,",
+		"extraEnvFrom: [{secretRef: {name: more}}]":       warning + "extraEnvFrom,",
+		"extraEnv: [{name: GOMEMLIMIT, value: 100MiB}]":   "",
+	} {
+		sh := withTeams(t)
+		sh.stdin = values
+		run := sh.run(0, "--dry-run --values -")
+		expect.Contains(t, run.err, want)
+		expect.Same(t, "silent for "+values, run.err == "", want == "")
+	}
+}
