@@ -49,8 +49,9 @@ type planValues struct {
 }
 
 type watchValues struct {
-	Enabled bool
-	Streams yaml.Node
+	Enabled        bool
+	Streams        yaml.Node
+	StreamsPerNode yaml.Node `yaml:"streamsPerNode"`
 }
 
 type archiveValues struct {
@@ -62,6 +63,7 @@ type archiveValues struct {
 	}
 	Keep, Persistence yaml.Node
 	LogLimit          yaml.Node `yaml:"logLimit"`
+	ScratchLimit      yaml.Node `yaml:"scratchLimit"`
 	ScratchSize       yaml.Node `yaml:"scratchSize"`
 }
 

@@ -58,8 +58,8 @@ func TestEverySettingIsReachableFromValues(t *testing.T) {
   disputedAfter: never, minAge: 1m, stuckAfter: 1d12h, orphanPodsAfter: 1h, keepLast: 1, keepAtMost: 2, groupBy: app, maxDeletions: 3, includeRerunnable: true,
   deleteRerunnablePods: true,
   sidecars: [proxy], policy: {defaults: {keepLast: 1}}, qps: 5, concurrency: 2, timeout: 1m, requestTimeout: 5s, logLevel: debug,
-  resolvedAfter: 1h, pendingAfter: 1d, plan: {existingConfigMap: approved}, summaryBy: owner, output: json, watch: {enabled: true, streams: 5}, events: {enabled: true},
-  archive: {enabled: true, when: finished, keep: never, logLimit: 1Gi, s3: {url: "s3://a/b", endpoint: "http://127.0.0.1:1", addressing: path}},
+  resolvedAfter: 1h, pendingAfter: 1d, plan: {existingConfigMap: approved}, summaryBy: owner, output: json, watch: {enabled: true, streams: 5, streamsPerNode: 2}, events: {enabled: true},
+  archive: {enabled: true, when: finished, keep: never, logLimit: 1Gi, scratchLimit: 2Gi, s3: {url: "s3://a/b", endpoint: "http://127.0.0.1:1", addressing: path}},
   metrics: {pushgateway: {url: "http://127.0.0.1:1"}}}`
 	rendered := render(t, everything, "deployment.yaml").exits(0).out.String() + render(t, "dryRun: true", "cronjob.yaml").exits(0).out.String()
 	noUseInAPod := []string{"filename", "now", "yes", "kubeconfig", "context", "values", "installed"}
@@ -101,6 +101,8 @@ func TestChartRefusesBadValues(t *testing.T) {
 		{"archive: {when: finished}", "archive.enabled is false"},
 		{"archive: {enabled: true, when: always}", "when"},
 		{"archive: {enabled: true, keep: 0s}", "keep"},
+		{"archive: {scratchLimit: 2Gi, scratchSize: 2G}", "could be evicted"},
+		{"watch: {streamsPerNode: 0}", "streamsPerNode"},
 		{"summaryBy: owner", "set output"},
 		{"watch: {streams: 0}", "streams"},
 		{"{" + watching + `, events: {enabled: true}, schedule: "", metrics: {pushgateway: {existingSecret: a}}}`, "metrics.pushgateway applies only"},
@@ -156,6 +158,22 @@ func TestChartGivesAWatchOnePodAndScratchSpace(t *testing.T) {
 	pod := deployment.Spec.Template.Spec
 	expect.Same(t, "the first mount", pod.Containers[0].VolumeMounts[0], corev1.VolumeMount{Name: pod.Volumes[0].Name, MountPath: "/tmp"})
 	expect.Same(t, "its limit", pod.Volumes[0].EmptyDir.SizeLimit.String(), "2Gi")
+}
+
+func TestChartKeepsTheScratchLimitWithinItsVolume(t *testing.T) {
+	t.Parallel()
+	for values, want := range map[string]string{
+		"":                                    "1342177280",
+		"scratchLimit: 4Gi":                   "5368709120 --scratch-limit=4Gi",
+		"scratchLimit: 1000000":               "17777216 --scratch-limit=1000000",
+		"scratchSize: 1G":                     "1000000000 --scratch-limit=800000000",
+		"scratchSize: 3G, scratchLimit: 1.5G": "3000000000 --scratch-limit=1.5G",
+	} {
+		pod := renderPod(t, "archive: {enabled: true, "+values+"}")
+		got := []string{fmt.Sprint(pod.Volumes[0].EmptyDir.SizeLimit.Value())}
+		got = append(got, regexp.MustCompile(`--scratch-limit\S*`).FindAllString(strings.Join(pod.Containers[0].Args, " "), -1)...)
+		expect.Same(t, values, strings.Join(got, " "), want)
+	}
 }
 
 func TestChartLeavesIDsToOpenShift(t *testing.T) {

@@ -67,6 +67,7 @@ watch:
   # Records each Job as it ends. Needs kind: Deployment, and archive.enabled or events.enabled.
   enabled: false
   streams: null  # 200 logs followed at once
+  streamsPerNode: null  # 20 logs followed at once on one node
 
 events:
   # Writes an Event for each deletion and, with watch.enabled, for each failed or disputed Job. Grants create on events.
@@ -78,7 +79,8 @@ archive:
   when: null  # due saves a Job just before it is deleted; finished saves every finished Job in each pass
   keep: null  # never; an age removes older entries whose Job is gone. Not for S3.
   logLimit: null  # 64Mi from the end of each log
-  # A limit for the emptyDir that holds logs while they are fetched or followed. Past it, Kubernetes evicts the pod.
+  scratchLimit: null  # 1Gi for all the logs that are being fetched or followed; the emptyDir is sized to fit
+  # The size of that emptyDir, if you would rather set that. scratchLimit then defaults to 80% of it.
   scratchSize: null
   s3:
     url: ""  # s3://BUCKET/PREFIX

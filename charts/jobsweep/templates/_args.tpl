@@ -31,12 +31,14 @@ keepLast keepAtMost groupBy maxDeletions includeRerunnable deleteRerunnablePods
 {{- $_ := set $flags "archive-when" $v.archive.when -}}
 {{- $_ := set $flags "archive-keep" $v.archive.keep -}}
 {{- $_ := set $flags "archive-log-limit" $v.archive.logLimit -}}
+{{- with include "jobsweep.scratchLimit" . }}{{ $_ := set $flags "scratch-limit" . }}{{ end -}}
 {{- $_ := set $flags "archive-addressing" $v.archive.s3.addressing -}}
 {{- with $v.archive.s3.endpoint }}{{ $_ := set $flags "archive-endpoint" . }}{{ end -}}
 {{- end -}}
 {{- if include "jobsweep.watches" . -}}
 {{- $args = append $args "--watch" -}}
 {{- $_ := set $flags "watch-streams" $v.watch.streams -}}
+{{- $_ := set $flags "watch-streams-per-node" $v.watch.streamsPerNode -}}
 {{- end -}}
 {{- if include "jobsweep.pushes" . -}}
 {{- $_ := set $flags "pushgateway-job" (include "jobsweep.metricsJob" .) -}}

@@ -62,12 +62,30 @@ labels:
   {{- include "jobsweep.labels" . | nindent 2 }}
 {{- end -}}
 
-{{/* 85% of a memory quantity, in bytes. The rest is for what the Go runtime does not count. */}}
-{{- define "jobsweep.goMemoryLimit" -}}
+{{- define "jobsweep.bytes" -}}
 {{- $units := dict "" 1 "k" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 "Ki" 1024 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776 -}}
 {{- $quantity := toJson . | trimAll "\"" -}}
 {{- $number := regexFind "^[0-9.]+" $quantity -}}
-{{- mulf $number (get $units (trimPrefix $number $quantity)) 0.85 | floor | int64 -}}
+{{- mulf $number (get $units (trimPrefix $number $quantity)) | floor | int64 -}}
+{{- end -}}
+
+{{/* 85% of a memory quantity, in bytes. The rest is for what the Go runtime does not count. */}}
+{{- define "jobsweep.goMemoryLimit" -}}
+{{- div (mul (include "jobsweep.bytes" .) 85) 100 -}}
+{{- end -}}
+
+{{/* The scratch volume is larger than --scratch-limit, because files fill whole blocks. Either gives the other. */}}
+{{- define "jobsweep.scratchSize" -}}
+{{- $limit := include "jobsweep.bytes" (.Values.archive.scratchLimit | default "1Gi") -}}
+{{- .Values.archive.scratchSize | default (max (div (mul $limit 5) 4) (add $limit 16777216)) -}}
+{{- end -}}
+
+{{- define "jobsweep.scratchLimit" -}}
+{{- with .Values.archive.scratchLimit -}}
+{{- toJson . | trimAll "\"" -}}
+{{- else -}}
+{{- with .Values.archive.scratchSize }}{{ div (mul (include "jobsweep.bytes" .) 4) 5 }}{{ end -}}
+{{- end -}}
 {{- end -}}
 
 {{- define "jobsweep.seconds" -}}

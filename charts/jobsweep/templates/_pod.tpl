@@ -80,8 +80,7 @@ spec:
       {{- $volumes = append $volumes (dict "name" "plan" "configMap" (dict "name" $name "items" (list (dict "key" $key "path" "plan.json")))) }}
       {{- end }}
       {{- if $archives }}
-      {{- $scratch := dict }}
-      {{- with $v.archive.scratchSize }}{{ $_ := set $scratch "sizeLimit" . }}{{ end }}
+      {{- $scratch := dict "sizeLimit" (include "jobsweep.scratchSize" .) }}
       {{- $mounts = append $mounts (dict "name" "scratch" "mountPath" "/tmp") }}
       {{- $volumes = append $volumes (dict "name" "scratch" "emptyDir" $scratch) }}
       {{- end }}

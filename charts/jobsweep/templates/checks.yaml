@@ -38,6 +38,11 @@
 {{- if and $archive.s3.addressing (not $archive.s3.url) }}
 {{- fail "archive.s3.addressing needs archive.s3.url" }}
 {{- end }}
+{{- if and $archive.scratchLimit $archive.scratchSize }}
+{{- if gt (include "jobsweep.bytes" $archive.scratchLimit | int64) (include "jobsweep.bytes" $archive.scratchSize | int64) }}
+{{- fail "archive.scratchLimit is over archive.scratchSize, so the pod could be evicted: set only one of them" }}
+{{- end }}
+{{- end }}
 
 {{- if and ($v.plan).report ($v.plan).existingConfigMap }}
 {{- fail "set plan.report or plan.existingConfigMap, not both" }}
