@@ -17,6 +17,7 @@ func (s *settings) checkCombinations() error {
 		{watching && !archiving && !s.Events.value, "--watch needs somewhere to record Jobs: add --archive or --events"},
 		{s.WatchStreams.given && !watching, "--watch-streams needs --watch"},
 		{s.ArchiveWhen.given && !archiving, "--archive-when needs --archive, which says where to save"},
+		{s.ArchiveContent.given && !archiving, "--archive-content needs --archive, which says where to save"},
 		{s.ArchiveKeep.given && !archiving, "--archive-keep needs --archive, which says where the entries are"},
 		{makesNoPass && s.Plan.given, "--plan limits what a pass deletes, and --watch alone makes no pass: add --schedule"},
 		{makesNoPass && s.SummaryBy.given, "--summary-by totals a pass, and --watch alone makes no pass: add --schedule"},

@@ -99,6 +99,8 @@ func (s *settings) archiveFlags() *pflag.FlagSet {
 	bind(g, &s.Archive, "archive", "", "PLACE", checked(func(s string) error { return cleanup.ArchiveOptions{Location: s}.Validate() }), "save records and logs first, to a directory or s3://BUCKET/PREFIX")
 	bind(g, &s.ArchiveWhen, "archive-when", "", "WHEN", oneOf(cleanup.ArchiveDue, cleanup.ArchiveFinished),
 		"due saves a Job before deleting it; finished saves all that ended (default due)")
+	bind(g, &s.ArchiveContent, "archive-content", "", "CONTENT", policy.ParseArchiveContent,
+		"full saves everything; outcome no log, variable or command; none nothing (default full)")
 	bind(g, &s.ArchiveKeep, "archive-keep", "", "AGE", parseArchiveKeep, "in a directory, remove entries this old whose Job is gone (default never)")
 	bind(g, &s.ArchiveEndpoint, "archive-endpoint", "", "URL", checked(func(s string) error { return cleanup.ArchiveOptions{Endpoint: s}.Validate() }), "the S3 server, if it is not Amazon's")
 	bind(g, &s.ArchiveAddressing, "archive-addressing", "", "STYLE", oneOf("path", "virtual"),

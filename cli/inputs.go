@@ -46,6 +46,7 @@ func (s *settings) withOverrides(p policy.Policy, file string) (policy.Policy, e
 	s.GroupBy.override(&o.GroupBy)
 	s.IncludeRerunnable.override(&o.IncludeRerunnable)
 	s.DeleteRerunnablePods.override(&o.DeleteRerunnablePods)
+	s.ArchiveContent.override(&o.ArchiveContent)
 	if s.Sidecar.given {
 		o.Sidecars = s.Sidecar.value
 	}

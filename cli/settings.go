@@ -79,13 +79,14 @@ type settings struct {
 	Concurrency option[int]           `split_words:"true"`
 	Timeout     option[time.Duration] `split_words:"true"`
 
-	Archive           option[string]              `split_words:"true"`
-	ArchiveWhen       option[cleanup.ArchiveWhen] `split_words:"true"`
-	ArchiveKeep       option[time.Duration]       `split_words:"true"`
-	ArchiveAddressing option[string]              `split_words:"true"`
-	ArchiveEndpoint   option[string]              `split_words:"true"`
-	ArchiveLogLimit   option[int64]               `split_words:"true"`
-	Events            option[bool]                `split_words:"true"`
+	Archive           option[string]                `split_words:"true"`
+	ArchiveWhen       option[cleanup.ArchiveWhen]   `split_words:"true"`
+	ArchiveContent    option[policy.ArchiveContent] `split_words:"true"`
+	ArchiveKeep       option[time.Duration]         `split_words:"true"`
+	ArchiveAddressing option[string]                `split_words:"true"`
+	ArchiveEndpoint   option[string]                `split_words:"true"`
+	ArchiveLogLimit   option[int64]                 `split_words:"true"`
+	Events            option[bool]                  `split_words:"true"`
 
 	Schedule       option[cron.Schedule] `split_words:"true"`
 	Watch          option[bool]          `split_words:"true"`

@@ -29,7 +29,8 @@ func (a *app) validateCommand(flags flagGroups) *cobra.Command {
 			return a.validate(ctx, (*values)[0], policyOfValues, format.value)
 		}),
 	}
-	withFlags(command, own, flags.policy)
+	withFlags(command, own, flags.policy,
+		borrow(newGroup(flags.archive.Name()), borrowed{from: flags.archive, name: "archive-content"}))
 	return command
 }
 

@@ -57,6 +57,7 @@ type watchValues struct {
 type archiveValues struct {
 	Enabled bool
 	When    string
+	Content string // policy.ParseValues reads it
 	S3      struct {
 		URL, Endpoint, Region, Addressing string
 		ExistingSecret                    yaml.Node `yaml:"existingSecret"`
@@ -105,8 +106,9 @@ func describeYAMLError(err error) string {
 
 // check puts each value through the parser of the flag that the chart makes of it.
 func (v *chartValues) check() error {
-	if !v.Archive.Enabled && (v.Archive.S3.URL != "" || v.Archive.When != "") {
-		return errors.New("archive.s3.url or archive.when is set, but archive.enabled is false: set it, or remove them")
+	if !v.Archive.Enabled && (v.Archive.S3.URL != "" || v.Archive.When != "" || v.Archive.Content != "") {
+		return errors.New("archive.s3.url, archive.when or archive.content is set, but archive.enabled is false: " +
+			"set it, or remove them")
 	}
 	if v.Kind != "" && v.Kind != "CronJob" && v.Kind != "Deployment" {
 		return badValue("kind", v.Kind, errors.New("write CronJob or Deployment"))

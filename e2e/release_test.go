@@ -113,6 +113,7 @@ func TestValuesAndTheConfigMapGiveTheReportOfTheReleasesOwnPass(t *testing.T) {
 		{both + archived, loop},
 		{both + archived + loop, "watch: {enabled: true}"},
 		{both + "archive:\n  enabled: true\n", "  when: finished"},
+		{both + "archive:\n  enabled: true\n", "  content: none"},
 	} {
 		t.Run(fmt.Sprintf("%.30s", c.value), func(t *testing.T) {
 			t.Parallel()

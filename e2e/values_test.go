@@ -59,7 +59,7 @@ func TestEverySettingIsReachableFromValues(t *testing.T) {
   deleteRerunnablePods: true,
   sidecars: [proxy], policy: {defaults: {keepLast: 1}}, qps: 5, concurrency: 2, timeout: 1m, requestTimeout: 5s, logLevel: debug,
   resolvedAfter: 1h, pendingAfter: 1d, plan: {existingConfigMap: approved}, summaryBy: owner, output: json, watch: {enabled: true, streams: 5, streamsPerNode: 2}, events: {enabled: true},
-  archive: {enabled: true, when: finished, keep: never, logLimit: 1Gi, scratchLimit: 2Gi, s3: {url: "s3://a/b", endpoint: "http://127.0.0.1:1", addressing: path}},
+  archive: {enabled: true, when: finished, content: outcome, keep: never, logLimit: 1Gi, scratchLimit: 2Gi, s3: {url: "s3://a/b", endpoint: "http://127.0.0.1:1", addressing: path}},
   metrics: {pushgateway: {url: "http://127.0.0.1:1"}}}`
 	rendered := render(t, everything, "deployment.yaml").exits(0).out.String() + render(t, "dryRun: true", "cronjob.yaml").exits(0).out.String()
 	noUseInAPod := []string{"filename", "now", "yes", "kubeconfig", "context", "values", "installed"}
@@ -99,6 +99,8 @@ func TestChartRefusesBadValues(t *testing.T) {
 		{"serviceAccount: {create: false}", "serviceAccount.name"},
 		{`archive: {s3: {url: "s3://a"}}`, "archive.enabled is false"},
 		{"archive: {when: finished}", "archive.enabled is false"},
+		{"archive: {content: outcome}", "archive.enabled is false"},
+		{"archive: {enabled: true, content: logs}", "content"},
 		{"archive: {enabled: true, when: always}", "when"},
 		{"archive: {enabled: true, keep: 0s}", "keep"},
 		{"archive: {scratchLimit: 2Gi, scratchSize: 2G}", "could be evicted"},
@@ -218,6 +220,26 @@ func TestChartGrantsPodDeletesWhereverRerunnablePodsGo(t *testing.T) {
 		role := render(t, values, "rbac.yaml").exits(0).out.String()
 		granted := regexp.MustCompile(`\[jobs]\s+verbs: .*get|\[pods]\s+verbs: .*delete`).FindAllString(role, -1)
 		expect.Same(t, "rights for "+values, len(granted), want)
+	}
+}
+
+func TestChartGrantsLogsOnlyWhereTheyMayBeSaved(t *testing.T) {
+	t.Parallel()
+	const saves, outcome = "archive: {enabled: true}\n", "archive: {enabled: true, content: outcome}\n"
+	for values, want := range map[string]bool{
+		saves:   true,
+		outcome: false,
+		saves + "policy: {defaults: {archiveContent: none}}":                      false,
+		outcome + "policy: {defaults: {archiveContent: full}}":                    false,
+		outcome + "policy: {rules: [{name: a, match: {}, keepLast: 1}]}":          false,
+		outcome + "policy: {rules: [{name: a, match: {}, archiveContent: full}]}": true,
+		outcome + "extraArgs: [--policy=/etc/mine/policy.yaml]":                   true,
+		outcome + "extraEnv: [{name: JOBSWEEP_POLICY, value: /etc/mine/p.yaml}]":  true,
+		outcome + "extraEnv: [{name: HTTPS_PROXY, value: 'http://127.0.0.1:1'}]":  false,
+		outcome + "extraEnvFrom: [{configMapRef: {name: mine}}]":                  true,
+	} {
+		role := render(t, values, "rbac.yaml").exits(0).out.String()
+		expect.Same(t, "pods/log for "+values, strings.Contains(role, "pods/log"), want)
 	}
 }
 

@@ -51,6 +51,7 @@ var (
 	ownTTL            = &setting{key: "ttlSecondsAfterFinished"}
 
 	deleteRerunnablePods = &setting{"deleteRerunnablePods", "delete-rerunnable-pods"}
+	archiveContent       = &setting{"archiveContent", "archive-content"}
 )
 
 const (
@@ -115,6 +116,7 @@ type effectiveSettings struct {
 	includeRerunnable, ignoresAnnotations sourced[bool]
 	deleteRerunnablePods                  sourced[bool]
 	sidecars                              sourced[[]string]
+	archiveContent                        sourced[ArchiveContent]
 }
 
 // allSettings has one entry for each rule, in order, and a last one for Jobs that match none.
@@ -144,6 +146,8 @@ func (p *Policy) settingsOf(rule *Rule) *effectiveSettings {
 		ignoresAnnotations: choose(p, rule, ignoreAnnotations, false, func(s *Settings) *bool { return s.IgnoreAnnotations }),
 		deleteRerunnablePods: choose(p, rule, deleteRerunnablePods, false,
 			func(s *Settings) *bool { return s.DeleteRerunnablePods }),
+		archiveContent: choose(p, rule, archiveContent, ArchiveFull,
+			func(s *Settings) *ArchiveContent { return s.ArchiveContent }),
 		sidecars: choose(p, rule, sidecars, nil, func(s *Settings) *[]string {
 			if s.Sidecars == nil {
 				return nil
@@ -177,6 +181,9 @@ func (t *effectiveSettings) validate() error {
 	if t.keepAtMost.value < t.keepLast.value {
 		return fmt.Errorf("the ceiling of %d (%s) is below the floor of %d (%s): raise the first or lower the second",
 			t.keepAtMost.value, t.keepAtMost.origin, t.keepLast.value, t.keepLast.origin)
+	}
+	if !slices.Contains(archiveContents, t.archiveContent.value) {
+		return fmt.Errorf("%s must be full, outcome or none", t.archiveContent.origin)
 	}
 	if t.rule == nil {
 		return nil

@@ -162,7 +162,7 @@ func (inv *Inventory) unsavedCauses(savesFinished bool, interval time.Duration) 
 	named := map[string]bool{} // the UIDs of CronJobs whose TTL is reported for all their Jobs
 	needsWatch := map[types.UID]bool{}
 	for _, c := range inv.cronJobs {
-		if c.schedule == "" {
+		if c.schedule == "" || c.template.ArchiveContent() == ArchiveNone {
 			continue
 		}
 		runs := c.upcomingRuns(inv.now)
@@ -177,6 +177,9 @@ func (inv *Inventory) unsavedCauses(savesFinished bool, interval time.Duration) 
 		}
 	}
 	for _, s := range inv.subjects {
+		if s.ArchiveContent() == ArchiveNone {
+			continue
+		}
 		// One Job can fall out of its history before it is due although runs are far apart, as when it was started by hand.
 		if removal := s.removal(); s.fallsOutOfHistory && removal != nil && !needsWatch[s.owner.get().uid()] {
 			note(unsavedCause{removal.Setting, "CronJob", false}, s.Ref().Namespace+"/"+s.Owner().Name, true)

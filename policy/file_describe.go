@@ -90,6 +90,8 @@ func (t *effectiveSettings) describe() []string {
 	add(t.includeRerunnable.value, "Jobs go even if something could create and run them again")
 	add(t.deleteRerunnablePods.value && !t.includeRerunnable.value,
 		"a Job that could run again stays, and loses its ended pods when it would have gone")
+	add(t.archiveContent.value == ArchiveOutcome, "an archive holds only their outcome: no log, variable or command")
+	add(t.archiveContent.value == ArchiveNone, "an archive holds nothing of them")
 	add(t.ignoresAnnotations.value, "annotations cannot change these ages; a request to keep still holds")
 	return lines
 }

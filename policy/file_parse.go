@@ -110,6 +110,7 @@ func (s *Settings) fields() []field {
 		{groupBy.key, into(&s.GroupBy, ParseLabelKey)},
 		{includeRerunnable.key, into(&s.IncludeRerunnable, parseBool)},
 		{deleteRerunnablePods.key, into(&s.DeleteRerunnablePods, parseBool)},
+		{archiveContent.key, into(&s.ArchiveContent, ParseArchiveContent)},
 		{ignoreAnnotations.key, into(&s.IgnoreAnnotations, parseBool)},
 		{sidecars.key, intoList(&s.Sidecars, ParseContainerName)},
 	}

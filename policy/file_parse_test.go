@@ -20,7 +20,7 @@ import (
 var everyKey = string(expect.Must(os.ReadFile("testdata/every-key-v1.yaml")))
 
 func TestEveryKeyIsRead(t *testing.T) {
-	for _, sample := range []string{"every-key-v1", "evidence-keys-v1", "rerunnable-pods-v1"} {
+	for _, sample := range []string{"every-key-v1", "evidence-keys-v1", "pods-and-content-v1"} {
 		t.Run(sample, func(t *testing.T) {
 			p := expect.Must(policy.Parse("p.yaml", expect.Must(os.ReadFile("testdata/"+sample+".yaml"))))
 			expect.NoError(t, p.Validate())
@@ -137,7 +137,7 @@ func TestTheSchemaAgreesWithTheParser(t *testing.T) {
 	}
 	expect.Same(t, "every key", valid(everyKey), true)
 	expect.Same(t, "the keys on evidence", valid(string(expect.Must(os.ReadFile("testdata/evidence-keys-v1.yaml")))), true)
-	expect.Same(t, "pods", valid(string(expect.Must(os.ReadFile("testdata/rerunnable-pods-v1.yaml")))), true)
+	expect.Same(t, "pods", valid(string(expect.Must(os.ReadFile("testdata/pods-and-content-v1.yaml")))), true)
 	expect.Same(t, "the example", valid(string(expect.Must(os.ReadFile("../examples/policy.yaml")))), true)
 	for _, c := range badFiles {
 		if !c.beyondSchema {

@@ -30,13 +30,15 @@ func ParseValues(name string, data []byte) (Policy, error) {
 
 // otherValues are the chart's top-level keys that say nothing about the policy.
 var otherValues = strings.Fields(`kind schedule timeZone dryRun namespaces plan qps concurrency timeout requestTimeout
-	output summaryBy logFormat logLevel watch events archive metrics rbac serviceAccount image imagePullSecrets
+	output summaryBy logFormat logLevel watch events metrics rbac serviceAccount image imagePullSecrets
 	nameOverride fullnameOverride cronJob resources podSecurityContext securityContext commonLabels podAnnotations
 	podLabels nodeSelector tolerations affinity priorityClassName extraArgs extraEnv extraEnvFrom extraVolumes
 	extraVolumeMounts global enabled`)
 
 func (p *Policy) valuesFields() []field {
-	fields := slices.DeleteFunc(p.Overrides.fields(), func(f field) bool { return f.key == ignoreAnnotations.key || f.key == sidecars.key })
+	fields := slices.DeleteFunc(p.Overrides.fields(), func(f field) bool {
+		return f.key == ignoreAnnotations.key || f.key == sidecars.key || f.key == archiveContent.key
+	})
 	return append(fields,
 		field{"policy", func(n node) error { _, err := p.read(n); return err }},
 		field{sidecars.key, func(n node) error {
@@ -46,10 +48,21 @@ func (p *Policy) valuesFields() []field {
 			}
 			return err
 		}},
+		field{"archive", p.readArchiveValues},
 		field{"maxDeletions", into(&p.MaxDeletions, ParseCount)},
 		field{"selector", assign(new(labels.Selector), ParseSelector)},
 		field{"excludeNamespaces", intoList(new([]string), glob.Parse)},
 	)
+}
+
+// readArchiveValues takes archive.content. The other keys there say nothing about the policy.
+func (p *Policy) readArchiveValues(n node) error {
+	return n.entries("keys and values (such as enabled: true)", func(key, value node) error {
+		if key.Value != "content" || value.ShortTag() == nullTag {
+			return nil
+		}
+		return into(&p.Overrides.ArchiveContent, ParseArchiveContent)(value)
+	})
 }
 
 // readValue skips a null, which the chart does not pass on, and the otherValues.
@@ -80,7 +93,7 @@ func readValue(fields []field, key, value node) error {
 
 // looksLikeValues reports whether a file that is no policy has keys of the chart's values.
 func looksLikeValues(root node) bool {
-	keys := []string{"schedule", "dryRun", "namespaces", "archive", "watch", "image", "resources"}
+	keys := []string{"schedule", "dryRun", "namespaces", "watch", "image", "resources"}
 	for _, f := range new(Policy).valuesFields() {
 		keys = append(keys, f.key)
 	}

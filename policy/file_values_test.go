@@ -38,11 +38,16 @@ pendingAfter: 7d
 resolvedAfter: false
 maxDeletions: 0
 sidecars: [proxy]
+archive: {enabled: true, content: outcome}
 policy:
   defaults: {keepLast: 3}
   rules: [{name: ci, match: {exitCodes: [75]}}]`)))
 	expect.Same(t, "policy", p, policy.Policy{
-		Defaults: policy.Settings{KeepLast: new(3)}, Overrides: policy.Settings{PendingAfter: age(7 * day), ResolvedAfter: new(policy.Off), Sidecars: []string{"proxy"}},
+		Defaults: policy.Settings{KeepLast: new(3)},
+		Overrides: policy.Settings{
+			PendingAfter: age(7 * day), ResolvedAfter: new(policy.Off), Sidecars: []string{"proxy"},
+			ArchiveContent: new(policy.ArchiveOutcome),
+		},
 		Rules: []policy.Rule{{Name: "ci", Match: policy.Match{ExitCodes: []int32{75}}}}, MaxDeletions: new(0),
 	})
 }
@@ -57,6 +62,8 @@ func TestBadValuesAreRefusedWithTheirPlace(t *testing.T) {
 		"polcy: {}":                 "did you mean policy?",
 		"namespace: [a]":            "did you mean namespaces?",
 		"jobsweep: {keepLast: 1}":   `unknown key "jobsweep"`,
+		"archive: {content: logs}":  "archive.content",
+		"archiveContent: none":      `unknown key "archiveContent"`,
 		"- a list":                  "write keys and values",
 		header:                      "looks like a policy file",
 	} {

@@ -35,14 +35,15 @@ type Inventory struct {
 
 // namespaceIndex is what is known of one namespace.
 type namespaceIndex struct {
-	inventory *Inventory
-	name      string
-	labels    labels.Set
-	requests  requests
-	podsByJob map[types.UID]*ownedPods
-	jobNames  map[string]types.UID // filled only if orphan pods are looked for
-	unread    string               // what could not be read, in words
-	podsRead  bool
+	inventory  *Inventory
+	name       string
+	labels     labels.Set
+	requests   requests
+	podsByJob  map[types.UID]*ownedPods
+	jobNames   map[string]types.UID // filled only if orphan pods are looked for
+	unread     string               // what could not be read, in words
+	podsRead   bool
+	labelsRead bool
 }
 
 // ownedPods is the pods that name one Job UID as their owner.
@@ -115,6 +116,7 @@ func (ns *namespaceIndex) podsOf(uid types.UID) *ownedPods {
 // AddNamespace records a Namespace's labels and annotations.
 func (inv *Inventory) AddNamespace(namespace *corev1.Namespace) {
 	ns := inv.namespace(namespace.Name)
+	ns.labelsRead = true
 	m := readRequests(&namespace.ObjectMeta)
 	// Of two copies of a Namespace, either can ask for its Jobs to be kept.
 	m.keep, m.invalid = cmp.Or(m.keep, ns.requests.keep), cmp.Or(m.invalid, ns.requests.invalid)

@@ -58,6 +58,8 @@ type Settings struct {
 	ResolvedAfter *Age
 	// DeleteRerunnablePods deletes the ended pods of a Job that stays only because it could run again.
 	DeleteRerunnablePods *bool
+	// ArchiveContent is how much of a Job an archive holds.
+	ArchiveContent *ArchiveContent
 }
 
 // NoCeiling is the KeepAtMost that lifts a weaker layer's ceiling.

@@ -74,9 +74,10 @@ events:
   enabled: false
 
 archive:
-  # Grants get on pods and pods/log. Without s3.url, the archive is a PersistentVolumeClaim.
+  # Grants get on pods, and on pods/log unless no content is full. Without s3.url, the archive is a PersistentVolumeClaim.
   enabled: false
   when: null  # due saves a Job just before it is deleted; finished saves every finished Job in each pass
+  content: null  # full; outcome saves no log, variable or command, and none nothing. A rule's archiveContent overrules it.
   keep: null  # never; an age removes older entries whose Job is gone. Not for S3.
   logLimit: null  # 64Mi from the end of each log
   scratchLimit: null  # 1Gi for all the logs that are being fetched or followed; the emptyDir is sized to fit

@@ -29,6 +29,7 @@ keepLast keepAtMost groupBy maxDeletions includeRerunnable deleteRerunnablePods
 {{- if include "jobsweep.namesArchive" . -}}
 {{- $_ := set $flags "archive" ($v.archive.s3.url | default "/archive") -}}
 {{- $_ := set $flags "archive-when" $v.archive.when -}}
+{{- $_ := set $flags "archive-content" $v.archive.content -}}
 {{- $_ := set $flags "archive-keep" $v.archive.keep -}}
 {{- $_ := set $flags "archive-log-limit" $v.archive.logLimit -}}
 {{- with include "jobsweep.scratchLimit" . }}{{ $_ := set $flags "scratch-limit" . }}{{ end -}}

@@ -20,6 +20,15 @@ What the values switch on. Each gives "true" or nothing.
 {{- if or (include "jobsweep.archives" .) (and .Values.archive.enabled (include "jobsweep.watches" .)) -}}true{{- end -}}
 {{- end -}}
 
+{{/* Whether some Job's archiveContent may be full. The chart cannot tell what extra arguments and variables ask for. */}}
+{{- define "jobsweep.archivesLogs" -}}
+{{- $policy := .Values.policy | default dict -}}
+{{- $any := eq (.Values.archive.content | default (dig "defaults" "archiveContent" "full" $policy)) "full" -}}
+{{- range $policy.rules }}{{ $any = or $any (eq (toString .archiveContent) "full") }}{{ end -}}
+{{- range .Values.extraEnv }}{{ $any = or $any (hasPrefix "JOBSWEEP_" .name) }}{{ end -}}
+{{- if and (or $any .Values.extraArgs .Values.extraEnvFrom) (include "jobsweep.archives" .) -}}true{{- end -}}
+{{- end -}}
+
 {{- define "jobsweep.archivesToClaim" -}}
 {{- if and (include "jobsweep.archives" .) (not .Values.archive.s3.url) -}}true{{- end -}}
 {{- end -}}

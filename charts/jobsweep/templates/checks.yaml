@@ -26,8 +26,8 @@
 {{- if and (not $archive.enabled) (or $archive.s3.url $archive.persistence.existingClaim) }}
 {{- fail "an archive is named, but archive.enabled is false, so Jobs would be deleted unsaved: set archive.enabled, or remove the name" }}
 {{- end }}
-{{- if and (not $archive.enabled) (or $archive.when $expires) }}
-{{- fail "archive.when or archive.keep is set, but archive.enabled is false, so Jobs would be deleted unsaved: set archive.enabled, or remove them" }}
+{{- if and (not $archive.enabled) (or $archive.when $archive.content $expires) }}
+{{- fail "archive.when, archive.content or archive.keep is set, but archive.enabled is false, so Jobs would be deleted unsaved: set archive.enabled, or remove them" }}
 {{- end }}
 {{- if and $archive.s3.url $archive.persistence.existingClaim }}
 {{- fail "set archive.s3.url or archive.persistence.existingClaim, not both" }}

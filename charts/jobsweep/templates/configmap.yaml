@@ -13,7 +13,7 @@ Those are copied by name, and those that could hold a secret are only marked as 
 {{- $_ := set $values "watch" (dict "enabled" (not (empty (include "jobsweep.watches" .)))) }}
 {{- $s3 := pick $v.archive.s3 "url" "endpoint" "region" }}
 {{- $_ := set $s3 "addressing" $v.archive.s3.addressing }}
-{{- $_ := set $values "archive" (dict "enabled" $v.archive.enabled "when" $v.archive.when "s3" $s3) }}
+{{- $_ := set $values "archive" (dict "enabled" $v.archive.enabled "when" $v.archive.when "content" $v.archive.content "s3" $s3) }}
 {{- if include "jobsweep.hasPlan" . }}
 {{- $_ := set $values "plan" (dict "existingConfigMap" (include "jobsweep.planConfigMap" .) "key" (include "jobsweep.planKey" .)) }}
 {{- end }}

@@ -22,7 +22,7 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list{{ if $watches }}, watch{{ end }}{{ if or $archives $watches }}, get{{ end }}{{ if or $onlyPods (and $deletes $.Values.rbac.deletePods) }}, delete{{ end }}]
-  {{- if $archives }}
+  {{- if include "jobsweep.archivesLogs" $ }}
   - apiGroups: [""]
     resources: [pods/log]
     verbs: [get]
