@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -17,11 +18,12 @@ type answer struct {
 	Items        map[string]struct {
 		State, FinishedAt, Day2, Day30, Mentions string
 		Disputed                                 *bool
+		ExitCode                                 *int
 	}
 }
 
 func TestCases(t *testing.T) {
-	for _, kind := range []string{"verdict", "rerun", "policy", "leftovers", "guards", "retention"} {
+	for _, kind := range []string{"verdict", "rerun", "policy", "leftovers", "guards", "retention", "causes"} {
 		folder := filepath.Join("testdata/cases", kind)
 		var answers map[string]answer
 		expect.NoError(t, yaml.UnmarshalStrict(expect.Must(os.ReadFile(filepath.Join(folder, "expected.yaml"))), &answers))
@@ -31,14 +33,21 @@ func TestCases(t *testing.T) {
 				if a.Policy != "" {
 					line += " --policy " + filepath.Join(folder, a.Policy)
 				}
-				a.check(t, shell{t: t}.run(0, line, "--now=2026-03-03T12:00:00Z").report(), false)
-				a.check(t, shell{t: t}.run(0, line, "--now=2026-03-31T10:00:00Z").report(), true)
+				a.check(t, shell{t: t}.run(0, line, "--now=2026-03-03T12:00:00Z").out, false)
+				a.check(t, shell{t: t}.run(0, line, "--now=2026-03-31T10:00:00Z").out, true)
 			})
 		}
 	}
 }
 
-func (a answer) check(t *testing.T, r report, day30 bool) {
+func (a answer) check(t *testing.T, output string, day30 bool) {
+	var r struct {
+		Items []struct {
+			item
+			ExitCode json.Number
+		}
+	}
+	expect.NoError(t, json.Unmarshal([]byte(output), &r))
 	ifGiven := func(what, got, want string) {
 		if want != "" {
 			expect.Same(t, what, got, want)
@@ -57,6 +66,9 @@ func (a answer) check(t *testing.T, r report, day30 bool) {
 		ifGiven(got.Name+" reason", got.Reason, map[bool]string{false: want.Day2, true: want.Day30}[day30])
 		expect.Same(t, got.Name+" goes", got.Action == "delete", got.Reason == "expired" || got.Reason == "over-count")
 		expect.Contains(t, fmt.Sprint(got.Findings), want.Mentions)
+		if want.ExitCode != nil {
+			expect.Same(t, got.Name+" exitCode", got.ExitCode.String(), fmt.Sprint(*want.ExitCode))
+		}
 		if want.Disputed != nil {
 			expect.Same(t, got.Name+" disputed", got.Disputed, *want.Disputed)
 		}

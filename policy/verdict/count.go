@@ -31,12 +31,13 @@ func (q *inquiry) anyFailure() bool {
 
 // provesSuccess reports whether these tries, if they succeeded, are enough for the Job's completions or its successPolicy.
 func (q *inquiry) provesSuccess(tries []*try) bool {
-	return q.meetsCount(q.completionsIn(tries)) || q.job.success != nil && q.job.success.metBy(q.indexesOf(tries), nil)
+	return q.meetsCount(q.completionsIn(tries)) || q.job.rules().success.metBy(q.indexesOf(tries), nil)
 }
 
 // statusClaimsSuccess reports whether the Job's own counters are enough for its completions or its successPolicy.
 func (q *inquiry) statusClaimsSuccess() bool {
-	return q.meetsCount(int(q.job.succeeded)) || q.job.success != nil && q.job.success.metBy(q.job.success.completed, nil)
+	rules := q.job.rules()
+	return q.meetsCount(int(q.job.succeeded)) || rules.success.metBy(rules.completedIndexes, nil)
 }
 
 // succeedsWithout reports whether the Job is still a success once some Succeeded pods are
@@ -49,10 +50,11 @@ func (q *inquiry) succeedsWithout(discounted func(*try) bool) bool {
 	if q.meetsCount(q.completionsIn(sound) + gone) {
 		return true
 	}
-	if q.job.success == nil || len(withoutIndex) > 0 {
+	rules := q.job.rules()
+	if rules.success == nil || len(withoutIndex) > 0 {
 		return false
 	}
 	soundIndexes := q.indexesOf(sound)
 	lost := q.where(func(t *try) bool { return discounted(t) && !soundIndexes.has(int(t.index)) })
-	return q.job.success.metBy(q.job.success.completed.union(q.indexesOf(marked)), q.indexesOf(lost))
+	return rules.success.metBy(rules.completedIndexes.union(q.indexesOf(marked)), q.indexesOf(lost))
 }

@@ -79,17 +79,17 @@ func TestWhatBlocksAnActiveJobAndWhetherItIsPending(t *testing.T) {
 		{"an init container has run", nil, []f.PodChange{initContainer(f.Exit(0, end), false)}, "container-waiting", true, false},
 		{"work runs", nil, []f.PodChange{f.Running("main", end)}, "in-progress", false, false},
 		{"a pod's phase is unknown", nil, []f.PodChange{f.Phase(corev1.PodUnknown)}, "in-progress", false, false},
-		{"a pod is being deleted", nil, []f.PodChange{creating, deletedAt(end)}, "container-waiting", true, false},
+		{"a pod is being deleted", nil, []f.PodChange{creating, deletedAt(end)}, "pod-terminating", true, false},
 		{"a gated pod", nil, []f.PodChange{func(p *corev1.Pod) { p.Spec.SchedulingGates = gates }}, "waiting-for-node pod job-0 is waiting for a node, behind a scheduling gate", false, false},
 		{"a pod that says it is gated", nil, []f.PodChange{unscheduled(corev1.PodReasonSchedulingGated)}, "waiting-for-node", false, false},
 		{"a gated template", job{func(j *batchv1.Job) { j.Spec.Template.Spec.SchedulingGates = gates }}, nil, "no-pod", true, false},
 		{"suspended", job{func(j *batchv1.Job) { j.Spec.Suspend = new(true) }}, nil, "suspended", false, false},
 		{"run elsewhere", job{func(j *batchv1.Job) { j.Spec.ManagedBy = new("example.com/other") }}, nil, "managed-elsewhere", false, false},
 		{"an active pod that is not seen", job{active(2)}, []f.PodChange{creating}, "container-waiting", true, false},
-		{"a try was counted", job{func(j *batchv1.Job) { j.Status.Failed = 1 }}, nil, "in-progress", true, false},
+		{"a try was counted", job{func(j *batchv1.Job) { j.Status.Failed = 1 }}, nil, "no-pod", true, false},
 		{"a try is about to be counted", job{func(j *batchv1.Job) {
 			j.Status.UncountedTerminatedPods = &batchv1.UncountedTerminatedPods{Failed: []types.UID{"gone"}}
-		}}, nil, "in-progress", true, false},
+		}}, nil, "no-pod", true, false},
 		{"it is about to fail", job{f.Condition(batchv1.JobFailureTarget, "", now)}, nil, "condition-missing", false, false},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -156,7 +156,7 @@ func TestResolveEarly(t *testing.T) {
 		{"another pod is not seen yet", job{active(2)}, pods{{broken, proxy}}, "active sidecar-running"},
 		{"the pod is being evicted", nil, pods{{broken, proxy, disrupted}}, "active sidecar-running"},
 		{"the pod is being deleted", nil, pods{{broken, proxy, deletedAt(now)}}, "active sidecar-running"},
-		{"between retries", nil, pods{{failure}}, "active in-progress"},
+		{"between retries", nil, pods{{f.Ended(1, now)}}, "active in-progress"},
 		{"Kubernetes has finished it", job{backoff}, pods{{failure}}, "failed work-failed"},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -42,6 +42,7 @@ const (
 	codeWaitingForNode     Code = "waiting-for-node"
 	codeNoPod              Code = "no-pod"
 	codePodBlocked         Code = "pod-blocked"
+	codePodTerminating     Code = "pod-terminating"
 	codeContainerWaiting   Code = "container-waiting"
 	codeCrashLoop          Code = "crash-loop"
 	codeInProgress         Code = "in-progress"

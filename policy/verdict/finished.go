@@ -40,7 +40,7 @@ func (q *inquiry) resolveComplete() {
 func (q *inquiry) stoppedAsSurplus(t *try) bool {
 	met := q.job.condition(batchv1.JobSuccessCriteriaMet)
 	return met != nil && met.reason() == batchv1.JobReasonSuccessPolicy && t.deleting && t.deleteRequested >= met.at &&
-		t.finish >= met.at && t.reason.Empty() && t.disruption.Empty()
+		t.finish >= met.at && t.reason.Empty() && !t.disrupted()
 }
 
 // findRetries explains the Failed pods of a Complete Job.
@@ -82,6 +82,9 @@ func (q *inquiry) resolveFailed(failed *condition) {
 		})
 	}
 	q.findReportedFailure(failed)
+	if q.verdict.State == Failed {
+		q.findCleared()
+	}
 }
 
 func (q *inquiry) describeProof(t *try, failed *condition, byDeadline bool) string {
@@ -134,14 +137,16 @@ func (q *inquiry) findFailures() {
 	}
 }
 
-// failureCode is the kind of the try's failure, or empty if its record tells of none.
+// failureCode is the kind of the try's failure, or empty if its record tells of none that can be the Job's.
 func (t *try) failureCode() Code {
 	switch {
+	case !t.mayBeCause():
+		return ""
 	case t.workFailed() && t.completedSidecar() != nil:
 		return codeSidecarHidesFail
 	case t.workFailed():
 		return codeWorkFailed
-	case t.failed() && !t.silent():
+	case t.failed() && (!t.silent() || t.blame == blameFailJob):
 		return codePodFailed
 	case t.cutShort():
 		return codePodInterrupted
@@ -156,9 +161,10 @@ func (t *try) completedSidecar() *container {
 
 func (t *try) describeFailure() string {
 	if t.failureCode() == codeSidecarHidesFail {
-		return fmt.Sprintf("%s; kubectl may show Completed, because sidecar %s exited 0", t.describe(), t.completedSidecar().name)
+		return fmt.Sprintf("%s; kubectl may show Completed, because sidecar %s exited 0",
+			t.describe()+t.describeBlame(), t.completedSidecar().name)
 	}
-	return t.describe()
+	return t.describe() + t.describeBlame()
 }
 
 func (q *inquiry) findReportedFailure(failed *condition) {

@@ -18,15 +18,22 @@ type Job struct {
 	deadline                    stamp // startTime + activeDeadlineSeconds, if it has both
 	latest                      stamp // the latest time anywhere on the object
 	conditions                  []condition
-	containers                  []text.Symbol  // the template's, sorted
-	managedBy                   text.Symbol    // another controller than Kubernetes' own
-	success                     *successPolicy // nil if it has none
+	containers                  []text.Symbol // the template's, sorted
+	managedBy                   text.Symbol   // another controller than Kubernetes' own
+	uncommon                    *jobRules     // read it through rules
 	completions                 int32
 	active, succeeded, failed   int32
 	hasCompletions, indexed     bool
 	suspended, paused           bool
 	gated                       bool // its template has scheduling gates
 	triesCounted                bool // its status counts a pod that is ready, is terminating or has ended
+}
+
+// jobRules is what few Jobs have: their own rules for success and failure, and how their indexes have fared.
+type jobRules struct {
+	success                         successPolicy
+	failure                         failurePolicy
+	completedIndexes, failedIndexes indexSet
 }
 
 // condition is a Job condition whose status is True.
@@ -64,9 +71,6 @@ func ReadJob(job *batchv1.Job) *Job {
 	if spec.Completions != nil {
 		j.completions, j.hasCompletions = *spec.Completions, true
 	}
-	if j.indexed {
-		j.success = readSuccessPolicy(job, j.needed())
-	}
 	if spec.ActiveDeadlineSeconds != nil && j.started != 0 {
 		j.deadline = j.started.plus(*spec.ActiveDeadlineSeconds)
 	}
@@ -78,7 +82,36 @@ func ReadJob(job *batchv1.Job) *Job {
 	}
 	slices.SortFunc(j.containers, compareSymbols)
 	j.readConditions(status.Conditions)
+	j.readRules(job)
 	return j
+}
+
+// readRules leaves out what only tells why a Job failed, for one that is marked Complete alone.
+func (j *Job) readRules(job *batchv1.Job) {
+	var rules jobRules
+	mayFail := j.condition(batchv1.JobComplete) == nil || j.condition(batchv1.JobFailed) != nil
+	if mayFail {
+		rules.failure = readFailurePolicy(job.Spec.PodFailurePolicy)
+	}
+	if j.indexed {
+		rules.success = readSuccessPolicy(job.Spec.SuccessPolicy, j.needed())
+	}
+	if j.indexed && (mayFail || rules.success != nil) {
+		rules.completedIndexes = parseIndexes(job.Status.CompletedIndexes)
+	}
+	if j.indexed && job.Status.FailedIndexes != nil {
+		rules.failedIndexes = parseIndexes(*job.Status.FailedIndexes)
+	}
+	if len(rules.failure)+len(rules.success)+len(rules.completedIndexes)+len(rules.failedIndexes) > 0 {
+		j.uncommon = new(rules)
+	}
+}
+
+func (j *Job) rules() jobRules {
+	if j.uncommon == nil {
+		return jobRules{}
+	}
+	return *j.uncommon
 }
 
 func countsTries(status *batchv1.JobStatus) bool {
@@ -136,6 +169,14 @@ func (j *Job) givenUp() stamp {
 		}
 	}
 	return 0
+}
+
+// failureCause is the wording of the condition that says why the Job failed or is about to. It is zero if there is none.
+func (j *Job) failureCause() wording {
+	if c := cmp.Or(j.condition(batchv1.JobFailed), j.condition(batchv1.JobFailureTarget)); c != nil {
+		return c.words.Value()
+	}
+	return wording{}
 }
 
 // FailureReason is the reason on the Job's Failed condition, if it has one.

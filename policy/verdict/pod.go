@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"unique"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -14,8 +15,9 @@ import (
 // Pod is the evidence on a Pod object, in a fraction of its memory.
 type Pod struct {
 	name            string
-	reason, message text.Symbol
-	disruption      text.Symbol // why DisruptionTarget is set
+	reason          text.Symbol
+	sharedNotes     unique.Handle[podNotes] // read it through notes
+	messages        *containerMessages
 	created         stamp
 	deleteRequested stamp
 	latest          stamp       // the latest time anywhere on the object
@@ -43,7 +45,6 @@ func ReadPod(pod *corev1.Pod) *Pod {
 	p := &Pod{
 		name:            pod.Name,
 		reason:          text.Intern(pod.Status.Reason),
-		message:         text.Intern(pod.Status.Message),
 		created:         stampOf(&pod.CreationTimestamp),
 		deleteRequested: deletionRequested(&pod.ObjectMeta),
 		deleting:        pod.DeletionTimestamp != nil,
@@ -61,6 +62,7 @@ func ReadPod(pod *corev1.Pod) *Pod {
 	default:
 	}
 	p.readConditions(pod.Status.Conditions)
+	p.readNotes(pod)
 	p.readContainers(pod)
 	// The kubelet flips a pod that cannot pull its image between two waiting
 	// reasons for ever. Those status writes are no progress.
@@ -90,10 +92,7 @@ func completionIndex(pod *corev1.Pod) int32 {
 func (p *Pod) readConditions(conditions []corev1.PodCondition) {
 	for _, c := range conditions {
 		p.latest = max(p.latest, stampOf(&c.LastTransitionTime), stampOf(&c.LastProbeTime))
-		switch {
-		case c.Type == corev1.DisruptionTarget && c.Status == corev1.ConditionTrue:
-			p.disruption = text.Intern(max(p.disruption.String(), cmp.Or(c.Reason, string(c.Type))))
-		case c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse:
+		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
 			p.unscheduled = true
 			p.gated = p.gated || c.Reason == corev1.PodReasonSchedulingGated
 		}
@@ -126,6 +125,7 @@ func (p *Pod) readStatuses(statuses []corev1.ContainerStatus, role role, policy 
 			c = &p.containers[len(p.containers)-1]
 		}
 		c.readStatus(status)
+		p.readMessages(status, c)
 		p.latest = max(p.latest, c.started, c.finished)
 	}
 }

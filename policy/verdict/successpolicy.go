@@ -11,10 +11,7 @@ import (
 )
 
 // successPolicy lets an Indexed Job succeed before all its indexes have.
-type successPolicy struct {
-	rules     []successRule
-	completed indexSet // status.completedIndexes
-}
+type successPolicy []successRule
 
 // successRule is met when count of its indexes have succeeded.
 type successRule struct {
@@ -23,12 +20,12 @@ type successRule struct {
 }
 
 // readSuccessPolicy returns nil for a Job that has none. A rule that cannot be read is never met.
-func readSuccessPolicy(job *batchv1.Job, completions int) *successPolicy {
-	if job.Spec.SuccessPolicy == nil {
+func readSuccessPolicy(from *batchv1.SuccessPolicy, completions int) successPolicy {
+	if from == nil {
 		return nil
 	}
-	policy := &successPolicy{completed: parseIndexes(job.Status.CompletedIndexes)}
-	for _, spec := range job.Spec.SuccessPolicy.Rules {
+	var policy successPolicy
+	for _, spec := range from.Rules {
 		rule := successRule{indexes: indexSet{{0, completions - 1}}}
 		if spec.SucceededIndexes != nil {
 			rule.indexes = parseIndexes(*spec.SucceededIndexes)
@@ -37,15 +34,15 @@ func readSuccessPolicy(job *batchv1.Job, completions int) *successPolicy {
 			rule.count = int(*spec.SucceededCount)
 		}
 		if rule.count > 0 {
-			policy.rules = append(policy.rules, rule)
+			policy = append(policy, rule)
 		}
 	}
 	return policy
 }
 
 // metBy reports whether a rule is met by the succeeded indexes, less those of them that are in except.
-func (p *successPolicy) metBy(succeeded, except indexSet) bool {
-	return slices.ContainsFunc(p.rules, func(rule successRule) bool {
+func (p successPolicy) metBy(succeeded, except indexSet) bool {
+	return slices.ContainsFunc(p, func(rule successRule) bool {
 		return rule.indexes.overlap(succeeded)-rule.indexes.overlap(except) >= rule.count
 	})
 }

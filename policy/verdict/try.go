@@ -15,7 +15,11 @@ type try struct {
 	finish stamp // when the last work container finished
 	// killed is set if the controller deleted the pod on giving up the Job. The kubelet's last
 	// delete rewrites deletionTimestamp, so only the Job's conditions still show when that was.
-	killed bool
+	killed   bool
+	blame    blame
+	obstacle obstacle // set only in an unfinished Job
+	// matchedByRule is the container whose exit code a FailJob or FailIndex rule of podFailurePolicy matches.
+	matchedByRule *container
 }
 
 // newTry finds the work in a pod. Where the Job's record has no template, the pod's own containers stand in.
@@ -82,12 +86,10 @@ func (t *try) workCompleted() bool {
 func (t *try) interruption() string {
 	oom := t.firstWork(func(c *container) bool { return c.reason.String() == reasonOOMKilled })
 	switch {
-	case !t.reason.Empty() && !t.message.Empty():
-		return t.reason.String() + ": " + t.message.String()
 	case !t.reason.Empty():
-		return t.reason.String()
-	case !t.disruption.Empty():
-		return t.disruption.String()
+		return withMessage(t.reason.String(), t.notes().message)
+	case t.disrupted():
+		return t.notes().disruption
 	case oom != nil:
 		return reasonOOMKilled
 	case t.deleteRequested != 0 && t.deleteRequested <= t.finish:
@@ -112,7 +114,7 @@ func (t *try) cutShort() bool {
 
 // silent reports that the pod records neither a non-zero exit code nor any reason.
 func (t *try) silent() bool {
-	return t.reason.Empty() && t.disruption.Empty() &&
+	return t.reason.Empty() && !t.disrupted() &&
 		!slices.ContainsFunc(t.containers, func(c container) bool { return c.role != roleEphemeral && c.showsTrouble() })
 }
 
@@ -144,6 +146,9 @@ func (t *try) blocker() *container {
 
 // culprit is the container that best explains a failure, or nil.
 func (t *try) culprit() *container {
+	if t.matchedByRule != nil {
+		return t.matchedByRule
+	}
 	if c := t.firstWork((*container).exitedNonZero); c != nil {
 		return c
 	}

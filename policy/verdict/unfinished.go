@@ -16,6 +16,9 @@ func (q *inquiry) resolveUnfinished() {
 		return
 	}
 	q.verdict.PendingSince = q.pendingSince().time()
+	for i := range q.tries {
+		q.tries[i].obstacle = q.obstacleOf(&q.tries[i])
+	}
 	if q.workMayRun() || !q.findStuckCauses() {
 		q.findProgress()
 		return
@@ -23,6 +26,7 @@ func (q *inquiry) resolveUnfinished() {
 	changed := q.lastChange()
 	if changed == 0 || q.options.Now.Sub(changed.time()) < quietPeriod {
 		q.find(codeRecentlyChanged, "it counts as stuck only once nothing has changed for an hour")
+		q.verdict.BlockedSince = q.podsBlockedSince().time()
 		return
 	}
 	q.conclude(Stuck, false)
@@ -55,7 +59,7 @@ func (q *inquiry) workMayRun() bool {
 func (q *inquiry) findStuckCauses() bool {
 	q.findEach(codeSidecarRunning, q.where((*try).heldBySidecars), (*try).describeHold)
 	q.findEach(codeCannotStart, q.where(func(t *try) bool { return t.blocker() != nil }), func(t *try) string {
-		return "pod " + t.name + " cannot start: " + t.blocker().String()
+		return "pod " + t.name + " cannot start: " + t.describeWait(t.blocker())
 	})
 	if done := q.where((*try).didWork); q.provesSuccess(done) {
 		q.findEach(codeConditionMissing, done, func(t *try) string {
@@ -70,6 +74,8 @@ func (q *inquiry) findStuckCauses() bool {
 	if len(q.verdict.Findings) == 0 {
 		return false
 	}
-	q.findEach(codePodFailed, q.where((*try).failed), (*try).describe)
+	q.findObstacles(codePodTerminating)
+	q.findEach(codePodFailed, q.where(func(t *try) bool { return t.failed() && t.mayBeCause() }), (*try).describe)
+	q.findCleared()
 	return true
 }

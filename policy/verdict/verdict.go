@@ -65,9 +65,13 @@ type Verdict struct {
 	Pod string `json:"-"`
 	// ContainerReason says why the deciding container ended or waits, as in OOMKilled.
 	ContainerReason string `json:"-"`
+	// TerminationMessage is what the deciding container left as its latest run ended, on one line. Past 512 characters
+	// its middle is cut. It is the program's own text and may hold a secret, so no finding quotes it.
+	TerminationMessage string `json:"-"`
 	// PendingSince is set for an active Job none of whose containers has ever started, unless it waits on purpose.
 	PendingSince time.Time `json:"-"`
-	// BlockedSince is set for an active Job that something holds up, which its findings name.
+	// BlockedSince is set for an active Job that something has held up since then, which its first finding names.
+	// What passes by itself, such as pulling an image or the back-off between tries, counts only if it lasts too long.
 	BlockedSince time.Time `json:"-"`
 }
 
@@ -83,7 +87,7 @@ const (
 
 // Options are what Resolve needs beside the records.
 type Options struct {
-	// Now decides only whether an unfinished Job has been quiet long enough to be stuck.
+	// Now decides only whether an unfinished Job has been quiet long enough to be stuck or blocked.
 	Now time.Time
 	// Sidecars names containers of the Job's template that are not its work.
 	Sidecars []string
@@ -94,7 +98,7 @@ type Options struct {
 // inquiry is one Job's evidence while it is weighed.
 type inquiry struct {
 	job     *Job
-	tries   []try // oldest first, but see weight
+	tries   []try // by blame and then oldest first, so that the last is the one that decided
 	options Options
 	verdict Verdict
 }
@@ -136,27 +140,20 @@ func newInquiry(job *Job, pods []*Pod, options Options) *inquiry {
 		t.killed = givenUp != 0 && pod.deleting && (t.finish > givenUp || t.finish == givenUp && !t.workFailed())
 		q.tries[i] = t
 	}
+	q.assignBlame()
 	slices.SortFunc(q.tries, func(a, b try) int {
-		return cmp.Or(cmp.Compare(q.weight(&a), q.weight(&b)), cmp.Compare(a.lastActive(), b.lastActive()),
+		return cmp.Or(cmp.Compare(a.blame, b.blame), cmp.Compare(a.lastActive(), b.lastActive()),
 			cmp.Compare(a.created, b.created), strings.Compare(a.name, b.name))
 	})
 	q.verdict.StartedAt = job.started.time()
 	return q
 }
 
-// weight puts the pods that were killed because other pods had failed before those pods, so that the last try is the one that decided.
-func (q *inquiry) weight(t *try) int {
-	if t.killed && q.job.FailureReason() != batchv1.JobReasonDeadlineExceeded {
-		return 0
-	}
-	return 1
-}
-
 func (q *inquiry) conclude(state State, disputed bool) {
 	q.verdict.State, q.verdict.Disputed = state, disputed
 }
 
-// where returns the tries that pass a test, oldest first.
+// where returns the tries that pass a test, in their order.
 func (q *inquiry) where(test func(*try) bool) []*try {
 	var found []*try
 	for i := range q.tries {
@@ -216,7 +213,7 @@ func (q *inquiry) settleLiveness() {
 	}
 }
 
-// nameDecidingRun picks the newest pod that ended as the Job did, or else the newest of all.
+// nameDecidingRun picks the last try that ended as the Job did, or else the last of all.
 func (q *inquiry) nameDecidingRun() {
 	if len(q.tries) == 0 {
 		return
@@ -225,7 +222,7 @@ func (q *inquiry) nameDecidingRun() {
 		if q.verdict.State == Succeeded {
 			return t.didWork() || q.verdict.Reported == ReportedNone && t.workCompleted()
 		}
-		return t.wentWrong()
+		return t.wentWrong() && t.mayBeCause()
 	})
 	if len(agreeing) == 0 && q.verdict.State == Failed {
 		agreeing = q.where(func(t *try) bool { return !t.didWork() })
@@ -237,13 +234,13 @@ func (q *inquiry) nameDecidingRun() {
 	q.nameRun(deciding, q.showsOutcome(deciding))
 }
 
-// showsOutcome is false for a pod that ended one way while the Job went on, or ended the other way in a pod that is gone.
+// showsOutcome is false for a pod that ended one way while the Job went on, or if the pod that decided is gone.
 func (q *inquiry) showsOutcome(t *try) bool {
 	switch q.verdict.State {
 	case Succeeded:
 		return !t.failed()
 	case Failed:
-		return !t.didWork()
+		return !t.didWork() && t.mayBeCause()
 	case Active:
 		return !t.Ended()
 	default:
@@ -261,6 +258,7 @@ func (q *inquiry) nameRun(t *try, showsOutcome bool) {
 	if showsOutcome {
 		code, reason := c.ending()
 		q.verdict.ExitCode, q.verdict.ContainerReason = code, text.Clean(reason)
+		q.verdict.TerminationMessage = text.Clean(t.messagesOf(c).termination)
 	}
 }
 

@@ -190,8 +190,8 @@ func TestResolve(t *testing.T) {
 		{"the work's rule covers its exit code", nil, pods{{f.Exited("main", 42, end), proxyRuns, restartRule(0, restartOne, 42)}}, "active in-progress"},
 		{"the work's rule does not", nil, pods{{f.Exited("main", 1, end), proxyRuns, restartRule(0, restartAll, 42)}}, "stuck sidecar-running"},
 
-		{"counters alone", job{counted(1, 1)}, nil, "active in-progress"},
-		{"between retries", nil, pods{{failure}}, "active in-progress"},
+		{"counters alone", job{counted(1, 1)}, nil, "active no-pod"},
+		{"between retries", nil, pods{{f.Ended(1, now)}}, "active in-progress"},
 		{"held by a sidecar", nil, pods{{f.Exited("main", 0, end), proxyRuns}}, "stuck sidecar-running"},
 		{"held for exactly an hour", nil, pods{{f.Exited("main", 0, now.Add(-time.Hour)), proxyRuns}}, "stuck sidecar-running"},
 		{"held for less", nil, pods{{f.Exited("main", 0, now.Add(-time.Hour+time.Second)), proxyRuns}}, "active sidecar-running"},
