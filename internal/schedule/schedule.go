@@ -13,6 +13,9 @@ import (
 
 const examples = `write five fields such as "0 * * * *", "@hourly", "@every 30m" or "CRON_TZ=Europe/Berlin 0 3 * * *"`
 
+// ErrNoDate is the error for a schedule such as "0 0 30 2 *".
+var ErrNoDate = errors.New("no date matches, so it would never fire")
+
 // Parse reads five fields or a descriptor, either after an optional TZ= or CRON_TZ=.
 func Parse(spec string) (cron.Schedule, error) {
 	fields := strings.Fields(spec)
@@ -35,7 +38,7 @@ func Parse(spec string) (cron.Schedule, error) {
 	}
 	// Next looks five years ahead, which from here includes a leap day.
 	if parsed.Next(time.Date(2023, 1, 1, 0, 0, 0, 0, time.UTC)).IsZero() {
-		return nil, errors.New("no date matches, so it would never fire: " + examples)
+		return nil, fmt.Errorf("%w: %s", ErrNoDate, examples)
 	}
 	return parsed, nil
 }

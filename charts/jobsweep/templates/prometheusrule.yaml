@@ -42,6 +42,17 @@ spec:
             description: {{`'To see which, run: jobsweep history {{ if eq $labels.namespace "_other" }}-A{{ else }}-n {{ $labels.namespace }}{{ end }} --state disputed'`}}
         {{- end }}
         {{- end }}
+        {{- if $rule.cronJobUnhealthy }}
+        # As for a false success, the alert has the CronJob's namespace whether or not the scrape honours labels.
+        - alert: JobsweepCronJobUnhealthy
+          expr: >-
+            max by (job, namespace, cronjob, health) (label_replace(
+            jobsweep_cronjob_unhealthy{ {{- $ours -}} }, "namespace", "$1", "exported_namespace", "(.+)")) > 0
+          labels: {severity: {{ quote $rule.severity }}}
+          annotations:
+            summary: {{`'{{ if eq $labels.namespace "_other" }}More CronJobs have{{ else }}CronJob {{ $labels.namespace }}/{{ $labels.cronjob }} has{{ end }} the health "{{ $labels.health }}".'`}}
+            description: {{`'To see why, run: jobsweep cronjobs {{ if eq $labels.namespace "_other" }}-A{{ else }}-n {{ $labels.namespace }} {{ $labels.cronjob }}{{ end }}'`}}
+        {{- end }}
         {{- if include "jobsweep.deletes" . }}
         - alert: JobsweepDeletionsFailing
           expr: sum by (job) (jobsweep_last_pass_deletions{ {{- $ours }}, result="error"}) > 0
