@@ -51,12 +51,15 @@ func inZone(fields cron.SpecSchedule, zone *time.Location) cron.Schedule {
 	return &fields
 }
 
+func atOffset(fields cron.SpecSchedule, fromUTC time.Duration) cron.Schedule {
+	return inZone(fields, time.FixedZone("", int(fromUTC.Seconds())))
+}
+
 // readingsThatFit returns them all if none does.
 func readingsThatFit(fields cron.SpecSchedule, scheduled time.Time) []reading {
 	var all []reading
 	for _, offset := range utcOffsets() {
-		seconds, secondsBack := int(offset.Seconds()), int((offset - time.Hour).Seconds())
-		all = append(all, reading{inZone(fields, time.FixedZone("", seconds)), inZone(fields, time.FixedZone("", secondsBack))})
+		all = append(all, reading{atOffset(fields, offset), atOffset(fields, offset-time.Hour)})
 	}
 	for _, zone := range zonesThatSkipAnHour() {
 		all = append(all, reading{Schedule: inZone(fields, zone)})

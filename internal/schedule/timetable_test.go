@@ -8,10 +8,12 @@ import (
 	"github.com/jobsweep/jobsweep/internal/schedule"
 )
 
-// A controller runs in a zone of its own for a year. Whichever that is, none of its runs may look overdue before it is due.
+// A controller runs in a zone of its own for a year.
+// Whichever that is, none of its runs may look overdue before it is due.
 func TestNoRunOfAControllerInAnUnknownZoneIsExpectedEarly(t *testing.T) {
 	for _, name := range []string{
-		"UTC", "America/New_York", "America/Los_Angeles", "Europe/London", "Europe/Berlin", "Asia/Kathmandu", "Australia/Sydney",
+		"UTC", "America/New_York", "America/Los_Angeles", "Europe/London", "Europe/Berlin",
+		"Asia/Kathmandu", "Australia/Sydney",
 	} {
 		zone := expect.Must(time.LoadLocation(name))
 		for _, spec := range []string{"30 2 * * *", "30 1 * * 0", "0 9,17 * * 1-5", "0 0 1 * *"} {

@@ -63,7 +63,8 @@ func (q *inquiry) obstacleOrder() []Code {
 	return append(blocking, passing...)
 }
 
-// findObstacles makes one finding for the pods whose gravest obstacle has a code. It describes a blocked one, if any is.
+// findObstacles makes one finding for the pods whose gravest obstacle has a code.
+// It describes a blocked one, if any is.
 func (q *inquiry) findObstacles(code Code) {
 	passing := q.where(func(t *try) bool { return t.obstacle.code == code && !q.blocked(t) })
 	blocked := q.where(func(t *try) bool { return t.obstacle.code == code && q.blocked(t) })
@@ -128,7 +129,8 @@ func (q *inquiry) obstacleOf(t *try) obstacle {
 		return obstacle{codeWorkFailed, " has not ended, although " + c.String(), c.finished, 0}
 	}
 	if c := t.firstContainer((*container).crashLooping); c != nil {
-		return obstacle{codeCrashLoop, ": " + c.String() + c.describeLastRun(), t.crashLoopBlocksSince(c), backoffPatience}
+		words := ": " + c.String() + c.describeLastRun()
+		return obstacle{codeCrashLoop, words, t.crashLoopBlocksSince(c), backoffPatience}
 	}
 	if t.gated {
 		return obstacle{codeWaitingForNode, " is waiting for a node, behind a scheduling gate", 0, 0} // on purpose

@@ -36,7 +36,8 @@ func failureRule(rule batchv1.PodFailurePolicyRule) f.JobChange {
 func onExit(action batchv1.PodFailurePolicyAction, container *string,
 	operator batchv1.PodFailurePolicyOnExitCodesOperator, code int32,
 ) f.JobChange {
-	on := batchv1.PodFailurePolicyOnExitCodesRequirement{ContainerName: container, Operator: operator, Values: []int32{code}}
+	on := batchv1.PodFailurePolicyOnExitCodesRequirement{ContainerName: container, Operator: operator,
+		Values: []int32{code}}
 	return failureRule(batchv1.PodFailurePolicyRule{Action: action, OnExitCodes: &on})
 }
 
@@ -72,15 +73,18 @@ func TestWhichPodFailedTheJob(t *testing.T) {
 		finding string // part of the first one
 	}{
 		{"no rule", job{backoff}, pods{{first}, {last}}, "job-1 main 75", "exited 75"},
-		{"an ignored exit code", job{backoff, onExit(ignore, nil, in, 75)}, pods{{first}, {last}}, "job-0 main 2", "exited 2"},
-		{"all but one are ignored", job{backoff, onExit(ignore, nil, notIn, 2)}, pods{{first}, {last}}, "job-0 main 2", "exited 2"},
+		{"an ignored exit code", job{backoff, onExit(ignore, nil, in, 75)},
+			pods{{first}, {last}}, "job-0 main 2", "exited 2"},
+		{"all but one are ignored", job{backoff, onExit(ignore, nil, notIn, 2)},
+			pods{{first}, {last}}, "job-0 main 2", "exited 2"},
 		{"NotIn passes over exit 0", job{backoff, onExit(ignore, nil, notIn, 75)},
 			pods{{last, f.Exited("proxy", 0, end)}}, "job-0 main 75", "exited 75"},
 		{"a rule for another container", job{backoff, onExit(ignore, new("proxy"), in, 75)},
 			pods{{first}, {last}}, "job-1 main 75", "exited 75"},
 		{"the first rule wins", job{backoff, onExit(count, nil, in, 75), onDisruption(ignore, "")},
 			pods{{first}, {last, disrupted}}, "job-1 main 75", "exited 75"},
-		{"an ignored disruption", job{backoff, onDisruption(ignore, "")}, pods{{first}, {last, disrupted}}, "job-0 main 2", "exited 2"},
+		{"an ignored disruption", job{backoff, onDisruption(ignore, "")},
+			pods{{first}, {last, disrupted}}, "job-0 main 2", "exited 2"},
 		{"a condition of another status", job{backoff, onDisruption(ignore, corev1.ConditionFalse)},
 			pods{{first}, {last, disrupted}}, "job-1 main 75", "exited 75"},
 		{"only an ignored pod is left", job{backoff, onDisruption(ignore, "")},
@@ -88,16 +92,19 @@ func TestWhichPodFailedTheJob(t *testing.T) {
 		{"rules apply to Failed pods only", job{complete, backoff, counted(0, 1), onExit(ignore, nil, in, 75)},
 			pods{{last, f.Phase(corev1.PodSucceeded)}}, "job-0 main 75", "both"},
 
-		{"a FailJob rule", job{byRule, onExit(failJob, nil, in, 2)}, pods{{first}, {last}}, "job-0 main 2", "a FailJob rule"},
+		{"a FailJob rule", job{byRule, onExit(failJob, nil, in, 2)},
+			pods{{first}, {last}}, "job-0 main 2", "a FailJob rule"},
 		{"a FailJob rule on a sidecar", job{byRule, onExit(failJob, nil, in, 9)},
 			pods{{first, f.Exited("proxy", 9, end)}, {last}}, "job-0 proxy 9", "proxy exited 9"},
 		{"a FailJob rule on an init container", job{byRule, onExit(failJob, nil, in, 3)},
-			pods{{initContainer(f.Exit(3, end.Add(-time.Minute)), false), f.Phase(corev1.PodFailed)}, {last}}, "job-0 setup 3", "FailJob"},
+			pods{{initContainer(f.Exit(3, end.Add(-time.Minute)), false), f.Phase(corev1.PodFailed)},
+				{last}}, "job-0 setup 3", "FailJob"},
 		{"it matches a pod that was killed too", job{byRule, onExit(failJob, nil, notIn, 1)},
 			pods{{first}, {f.Ended(143, end.Add(time.Second)), deletedAt(end)}}, "job-0 main 2", "exited 2"},
 		{"the condition names one of two", job{failedByRule(exited), onExit(failJob, nil, notIn, 1)},
 			pods{{first}, {last}}, "job-0 main 2", "exited 2"},
-		{"the condition names a disrupted pod", job{failedByRule("Pod ns/job-0 has condition DisruptionTarget matching FailJob rule at index 0")},
+		{"the condition names a disrupted pod",
+			job{failedByRule("Pod ns/job-0 has condition DisruptionTarget matching FailJob rule at index 0")},
 			pods{{first, disrupted}, {last}}, "job-0 main 2", "exited 2"},
 		{"the pod that it names is gone", job{failedByRule(strings.Replace(exited, "job-0", "job-9", 1))},
 			pods{{last}}, "job-0 main none", "pod ns/job-9"},
@@ -126,7 +133,8 @@ func TestWhichPodFailedTheJob(t *testing.T) {
 
 func TestAPodThatIsNotTheCauseIsStillToldOf(t *testing.T) {
 	v := resolve(job{backoff, onDisruption(ignore, "")}, pods{{failure}, {f.Ended(137, end), disrupted}})
-	expect.Same(t, "the last finding", v.Findings[len(v.Findings)-1], verdict.Finding{Code: "earlier-try", Message: "not the cause: " +
+	lastFinding := v.Findings[len(v.Findings)-1]
+	expect.Same(t, "the last finding", lastFinding, verdict.Finding{Code: "earlier-try", Message: "not the cause: " +
 		"pod job-1: container main exited 137 (Error); interrupted (DisruptionTarget); podFailurePolicy ignores it"})
 }
 
@@ -134,7 +142,8 @@ func TestTheTerminationMessage(t *testing.T) {
 	says := func(message string) f.PodChange {
 		return func(p *corev1.Pod) {
 			status := &p.Status.ContainerStatuses[0]
-			for _, end := range []*corev1.ContainerStateTerminated{status.State.Terminated, status.LastTerminationState.Terminated} {
+			for _, end := range []*corev1.ContainerStateTerminated{status.State.Terminated,
+				status.LastTerminationState.Terminated} {
 				if end != nil {
 					end.Message = message
 				}
@@ -147,8 +156,9 @@ func TestTheTerminationMessage(t *testing.T) {
 		pods pods
 		want string
 	}{
-		"a failure":          {job{backoff}, pods{{failure, says(secret + "\n")}}, secret},
-		"a crash loop":       {job{restarting}, pods{{f.State("main", backingOff), crashed(1, "Error"), says(secret)}}, secret},
+		"a failure": {job{backoff}, pods{{failure, says(secret + "\n")}}, secret},
+		"a crash loop": {job{restarting}, pods{{f.State("main", backingOff), crashed(1, "Error"), says(secret)}},
+			secret},
 		"it runs again":      {job{restarting}, pods{{f.Running("main", end), crashed(1, "Error"), says(secret)}}, ""},
 		"an earlier try":     {job{complete}, pods{{failure, says(secret)}}, ""},
 		"a sidecar's":        {job{backoff}, pods{{f.Exited("proxy", 0, end), says(secret), failure}}, ""},
@@ -176,14 +186,16 @@ func TestSinceWhenAJobIsBlocked(t *testing.T) {
 		Waiting: &corev1.ContainerStateWaiting{Reason: "CreateContainerConfigError", Message: `secret "db" not found`},
 	})
 	crashes := func(restarts int32, lasted int) []f.PodChange {
-		return []f.PodChange{createdAt(ago(300)), f.State("main", backingOff), crashed(1, "Error"), func(p *corev1.Pod) {
-			status := &p.Status.ContainerStatuses[0]
-			last := status.LastTerminationState.Terminated
-			status.RestartCount, last.StartedAt.Time, last.FinishedAt.Time = restarts, ago(1+lasted), ago(1)
-		}}
+		return []f.PodChange{createdAt(ago(300)), f.State("main", backingOff), crashed(1, "Error"),
+			func(p *corev1.Pod) {
+				status := &p.Status.ContainerStatuses[0]
+				last := status.LastTerminationState.Terminated
+				status.RestartCount, last.StartedAt.Time, last.FinishedAt.Time = restarts, ago(1+lasted), ago(1)
+			}}
 	}
 	terminating := func(requested time.Time) []f.PodChange {
-		return slices.Concat(working, []f.PodChange{f.OnNode("node-a"), deletionRequested(requested.Add(-30 * time.Second))})
+		return slices.Concat(working,
+			[]f.PodChange{f.OnNode("node-a"), deletionRequested(requested.Add(-30 * time.Second))})
 	}
 	for _, c := range []struct {
 		name    string
@@ -194,24 +206,33 @@ func TestSinceWhenAJobIsBlocked(t *testing.T) {
 	}{
 		{"a large image", nil, pods{{creating, createdAt(ago(59))}}, never, "ContainerCreating"},
 		{"a volume that never mounts", nil, pods{{creating, createdAt(ago(60))}}, 60, "ContainerCreating"},
-		{"a pull after a long wait for a node", nil, pods{{creating, createdAt(ago(300)), statusWritten(ago(2))}}, never, "ContainerCreating"},
-		{"a mistyped image", nil, pods{{f.Waiting("main", "ErrImagePull"), createdAt(ago(2)), statusWritten(now)}}, 2, "ErrImagePull"},
-		{"a missing secret", nil, pods{{noSecret, createdAt(ago(2))}}, 2, `(CreateContainerConfigError): secret "db" not found`},
-		{"no node fits", nil, pods{{noRoom, createdAt(ago(2))}}, 2, "job-0 is waiting for a node: 0/12 nodes are available: 12 Insufficient memory."},
+		{"a pull after a long wait for a node", nil,
+			pods{{creating, createdAt(ago(300)), statusWritten(ago(2))}}, never, "ContainerCreating"},
+		{"a mistyped image", nil,
+			pods{{f.Waiting("main", "ErrImagePull"), createdAt(ago(2)), statusWritten(now)}}, 2, "ErrImagePull"},
+		{"a missing secret", nil,
+			pods{{noSecret, createdAt(ago(2))}}, 2, `(CreateContainerConfigError): secret "db" not found`},
+		{"no node fits", nil, pods{{noRoom,
+			createdAt(ago(2))}}, 2, "job-0 is waiting for a node: 0/12 nodes are available: 12 Insufficient memory."},
 		{"other pods work meanwhile", nil, pods{{noRoom, createdAt(ago(300))}, working}, never, "Insufficient memory"},
 		{"other pods are not seen", job{active(2)}, pods{{noRoom, createdAt(ago(300))}}, never, "Insufficient memory"},
-		{"other pods wait for it for a day", nil, pods{{noRoom, createdAt(ago(day))}, working}, day, "Insufficient memory"},
-		{"another pod's end is a break", job{counted(1, 2)}, pods{{noRoom, createdAt(ago(300))}, {f.Ended(0, ago(3))}}, 3, "Insufficient"},
-		{"what blocks comes first", job{restarting}, pods{{noRoom, createdAt(ago(day))}, crashes(2, 1)}, day, "Insufficient memory"},
+		{"other pods wait for it for a day", nil,
+			pods{{noRoom, createdAt(ago(day))}, working}, day, "Insufficient memory"},
+		{"another pod's end is a break", job{counted(1, 2)},
+			pods{{noRoom, createdAt(ago(300))}, {f.Ended(0, ago(3))}}, 3, "Insufficient"},
+		{"what blocks comes first", job{restarting},
+			pods{{noRoom, createdAt(ago(day))}, crashes(2, 1)}, day, "Insufficient memory"},
 		{"the back-off between pods", nil, pods{{f.Ended(1, ago(14))}}, never, "no Complete or Failed condition"},
 		{"no pod comes after it", nil, pods{{f.Ended(1, ago(15))}}, 15, "has had no pod"},
 		{"the back-off between restarts", job{restarting}, pods{crashes(9, 1)}, never, "CrashLoopBackOff"},
 		{"restarts without end", job{restarting}, pods{crashes(10, 1)}, 300, "CrashLoopBackOff"},
 		{"many restarts of work that runs for long", job{restarting}, pods{crashes(10, 20)}, never, "CrashLoopBackOff"},
-		{"a sidecar crashes beside the work", nil, pods{{createdAt(end), f.State("proxy", backingOff), working[0]}}, never, "proxy"},
+		{"a sidecar crashes beside the work", nil,
+			pods{{createdAt(end), f.State("proxy", backingOff), working[0]}}, never, "proxy"},
 		{"a pod that is stopping", nil, pods{terminating(now)}, never, "no Complete or Failed condition"},
-		{"a pod on a dead node", nil, pods{terminating(ago(2))}, 2, "pod job-0 is still terminating, although its grace period ended at " +
-			"2026-03-03T09:58:00Z; its node, node-a, may be down"},
+		{"a pod on a dead node", nil,
+			pods{terminating(ago(2))}, 2, "pod job-0 is still terminating, although its grace period ended at " +
+				"2026-03-03T09:58:00Z; its node, node-a, may be down"},
 		{"its replacement works", nil, pods{terminating(ago(2)), working}, never, "terminating"},
 	} {
 		t.Run(c.name, func(t *testing.T) {

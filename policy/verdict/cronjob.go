@@ -2,12 +2,13 @@ package verdict
 
 import (
 	"bytes"
-	"strconv"
 	"strings"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/jobsweep/jobsweep/internal/schedule"
 	"github.com/jobsweep/jobsweep/internal/text"
 )
 
@@ -69,23 +70,23 @@ func lastSpecChange(meta *metav1.ObjectMeta) stamp {
 	return latest
 }
 
-// scheduledTime is what the controller puts into the name of a Job, in minutes. It is 0 for a Job that somebody else named.
+// scheduledTime is 0 for a Job that the controller did not name.
 func (c *CronJob) scheduledTime(job string) stamp {
-	suffix, isOurs := strings.CutPrefix(job, c.name+"-")
-	minutes, err := strconv.ParseInt(suffix, 10, 32)
-	if at := stamp(minutes * 60); isOurs && err == nil && at >= max(c.created-60, firstStamp) {
-		return at
+	if cronJob, at := schedule.SplitJobName(job); cronJob == c.name && stampAt(at) >= c.created-60 {
+		return stampAt(at)
 	}
 	return 0
 }
 
-// RemovesSuccessesAtOnce reports a successfulJobsHistoryLimit or a TTL of 0. CronJobOptions.SuccessesUnnoted matters only then.
+// RemovesSuccessesAtOnce reports a successfulJobsHistoryLimit or a TTL of 0.
+// CronJobOptions.SuccessesUnnoted matters only then.
 func (c *CronJob) RemovesSuccessesAtOnce() bool {
 	return c.keepsNoSuccess || c.ttl != nil && *c.ttl == 0
 }
 
-// removesFailuresBy names what in its spec removes a run that did not succeed. It is empty if such a run would stay.
-func (c *CronJob) removesFailuresBy() string {
+// removesFailuresBy names what in its spec removes a run that did not succeed. It is empty if such a run
+// would still be there at that age.
+func (c *CronJob) removesFailuresBy(age time.Duration) string {
 	var causes []string
 	if c.concurrency == batchv1.ReplaceConcurrent {
 		causes = append(causes, "concurrencyPolicy: Replace deletes a run that lasts until the next")
@@ -93,7 +94,7 @@ func (c *CronJob) removesFailuresBy() string {
 	if c.keepsNoFailure {
 		causes = append(causes, "failedJobsHistoryLimit: 0 deletes a run that fails")
 	}
-	if c.ttl != nil {
+	if c.ttl != nil && age >= time.Duration(*c.ttl)*time.Second {
 		causes = append(causes, "ttlSecondsAfterFinished deletes a run that has ended")
 	}
 	return strings.Join(causes, ", and ")

@@ -30,7 +30,9 @@ func (q *inquiry) onlySidecarsRun(live []*try) bool {
 	if len(live) == 0 || int(q.job.active) > len(live) || q.job.givenUp() != 0 || q.findPause() {
 		return false
 	}
-	return !slices.ContainsFunc(live, func(t *try) bool { return !t.heldBySidecars() || t.BeingDeleted() || t.disrupted() })
+	return !slices.ContainsFunc(live, func(t *try) bool {
+		return !t.heldBySidecars() || t.BeingDeleted() || t.disrupted()
+	})
 }
 
 func (q *inquiry) concludeFromWork(held []*try) bool {

@@ -2,14 +2,9 @@ package verdict
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
-
-	batchv1 "k8s.io/api/batch/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/jobsweep/jobsweep/internal/schedule"
 	"github.com/jobsweep/jobsweep/internal/text"
@@ -49,54 +44,10 @@ type CronJobVerdict struct {
 // CronJobOptions are what ResolveCronJob needs beside the records.
 type CronJobOptions struct {
 	Now time.Time
-	// SuccessesUnnoted is for Kubernetes before 1.31, where a success that is removed at once seldom sets lastSuccessfulTime.
+	// SuccessesUnnoted is for Kubernetes before 1.31, where a success that is removed at once
+	// seldom sets lastSuccessfulTime.
 	SuccessesUnnoted bool
 }
-
-// CronJobRun is one Job of a CronJob.
-type CronJobRun struct {
-	Name    string
-	Verdict *Verdict
-	// Gone is set if the cluster no longer has the Job, and DeletedUnfinished if it went before it was seen to finish.
-	Gone, DeletedUnfinished bool
-}
-
-// began is when the run started or, if that is unknown, when its age starts.
-func (r *CronJobRun) began() stamp { return stampAt(cmp.Or(r.Verdict.StartedAt, r.Verdict.Since)) }
-
-func (r *CronJobRun) finished() stamp { return stampAt(r.Verdict.FinishedAt) }
-func (r *CronJobRun) live() bool      { return !r.Gone && !r.Verdict.State.Finished() }
-func (r *CronJobRun) succeeded() bool { return r.Verdict.State == Succeeded }
-
-// failed counts a run that was stuck or deleted, and so never succeeded.
-func (r *CronJobRun) failed() bool {
-	return r.Verdict.State == Failed || r.Gone && !r.succeeded() && (r.DeletedUnfinished || r.Verdict.State == Stuck)
-}
-
-// cause is the run's most telling finding.
-func (r *CronJobRun) cause() string {
-	if r.DeletedUnfinished && !r.Verdict.State.Finished() {
-		return "it was deleted before it finished"
-	}
-	for _, f := range r.Verdict.Findings {
-		if f.Code != codePartialCompletions {
-			return f.Message
-		}
-	}
-	return "its record does not say why"
-}
-
-func stampAt(t time.Time) stamp { return stampOf(&metav1.Time{Time: t}) }
-
-const (
-	// missedAfter is how late a Job may start.
-	missedAfter = 5 * time.Minute
-	// blockedAfter is how long a run may be blocked.
-	blockedAfter = 15 * time.Minute
-	// A run that holds off the next has overrun once it has lasted both overrunAfter and overrunFactor times the longest success.
-	overrunAfter  = time.Hour
-	overrunFactor = 3
-)
 
 // checkup is one CronJob's evidence while it is weighed.
 type checkup struct {
@@ -122,7 +73,8 @@ func ResolveCronJob(cron *CronJob, runs []CronJobRun, options CronJobOptions) Cr
 	c := newCheckup(cron, runs, options)
 	var d diagnosis
 	for _, check := range []func() diagnosis{
-		c.checkSuspended, c.checkBlocked, c.checkOverrun, c.checkMissed, c.checkFailed, c.checkVanished, c.checkNew, c.ok,
+		c.checkSuspended, c.checkBlocked, c.checkOverrun, c.checkMissed,
+		c.checkFailed, c.checkVanished, c.checkNew, c.ok,
 	} {
 		if d = check(); d.health != "" {
 			break
@@ -136,6 +88,9 @@ func ResolveCronJob(cron *CronJob, runs []CronJobRun, options CronJobOptions) Cr
 
 func newCheckup(cron *CronJob, runs []CronJobRun, options CronJobOptions) *checkup {
 	c := &checkup{CronJob: cron, runs: slices.Clone(runs), CronJobOptions: options, lastStart: cron.lastScheduled}
+	c.runs = slices.DeleteFunc(c.runs, func(run CronJobRun) bool { // those of an earlier CronJob of this name
+		return run.Gone && run.began() < cron.created
+	})
 	slices.SortFunc(c.runs, func(a, b CronJobRun) int {
 		return cmp.Or(cmp.Compare(a.began(), b.began()), strings.Compare(a.Name, b.Name))
 	})
@@ -179,156 +134,6 @@ func (c *checkup) checkSuspended() diagnosis {
 		return diagnosis{}
 	}
 	return diagnosis{HealthSuspended, c.specChanged, "it starts no Job until spec.suspend is false"}
-}
-
-func (c *checkup) checkBlocked() diagnosis {
-	for _, run := range c.runs {
-		switch v := run.Verdict; {
-		case !run.live():
-		case v.State == Stuck:
-			return diagnosis{HealthBlocked, stampAt(v.Since), "Job " + run.Name + " is stuck: " + run.cause()}
-		case !v.BlockedSince.IsZero() && c.Now.Sub(v.BlockedSince) >= blockedAfter:
-			return diagnosis{HealthBlocked, stampAt(v.BlockedSince), "Job " + run.Name + " is blocked: " + run.cause()}
-		}
-	}
-	return diagnosis{}
-}
-
-// holder is the run for whose sake Forbid starts no other, if there is one. The controller goes by
-// status.active, which never has a Job that was created by hand, and may have one that was not read.
-func (c *checkup) holder() (name string, began stamp) {
-	if c.concurrency != batchv1.ForbidConcurrent {
-		return "", 0
-	}
-	for _, run := range c.runs {
-		if run.live() && (slices.Contains(c.active, run.Name) || c.scheduledTime(run.Name) != 0) {
-			return run.Name, run.began()
-		}
-	}
-	if unseen := c.activeUnseen(); len(unseen) > 0 {
-		return unseen[0], max(c.lastStart, c.lastSuccess)
-	}
-	return "", 0
-}
-
-// activeUnseen names the Jobs in status.active that are not among the runs.
-func (c *checkup) activeUnseen() []string {
-	seen := map[string]bool{}
-	for _, run := range c.runs {
-		seen[run.Name] = true
-	}
-	return slices.DeleteFunc(slices.Clone(c.active), func(name string) bool { return seen[name] })
-}
-
-func (c *checkup) checkOverrun() diagnosis {
-	name, began := c.holder()
-	if name == "" || began == 0 {
-		return diagnosis{}
-	}
-	var longest time.Duration
-	for _, run := range c.runs {
-		if run.succeeded() {
-			longest = max(longest, time.Duration(run.finished()-run.began())*time.Second)
-		}
-	}
-	lasted, heldOff := c.Now.Sub(began.time()), c.passed(max(began, c.specChanged), c.Now)
-	if heldOff == 0 || lasted <= overrunAfter || lasted/overrunFactor <= longest {
-		return diagnosis{}
-	}
-	usual := "no success shows how long a run takes"
-	if longest > 0 {
-		usual = "the longest success took " + duration.HumanDuration(longest)
-	}
-	return diagnosis{HealthBlocked, heldOff, fmt.Sprintf("Job %s has run for %s, and concurrencyPolicy: Forbid starts no other; %s",
-		name, duration.HumanDuration(lasted), usual)}
-}
-
-func (c *checkup) checkMissed() diagnosis {
-	if c.scheduleErr != nil {
-		return diagnosis{HealthMissed, max(c.specChanged, c.lastStart), "it never runs, because " + c.scheduleErr.Error()}
-	}
-	if name, _ := c.holder(); name != "" {
-		return diagnosis{}
-	}
-	due := c.passed(max(c.specChanged, c.lastStart, c.forbiddenUntil()), c.Now.Add(-missedAfter))
-	if due == 0 {
-		return diagnosis{}
-	}
-	message := fmt.Sprintf("no Job was started for %s or since; see the CronJob's Events for a quota or webhook that refuses it", due)
-	if c.startingDeadline != nil {
-		message += fmt.Sprintf(", or whether startingDeadlineSeconds: %d is too short", *c.startingDeadline)
-	}
-	return diagnosis{HealthMissed, due, message}
-}
-
-// forbiddenUntil is when the last run that Forbid may have waited for ended.
-func (c *checkup) forbiddenUntil() (end stamp) {
-	if c.concurrency != batchv1.ForbidConcurrent {
-		return 0
-	}
-	for _, run := range c.runs {
-		end = max(end, run.finished())
-	}
-	return max(end, c.lastSuccessful)
-}
-
-func (c *checkup) checkFailed() diagnosis {
-	var failures []CronJobRun // those since the last success, newest first
-	for _, run := range slices.Backward(c.runs) {
-		if run.succeeded() || run.failed() && c.lastSuccess > max(run.finished(), run.began()) {
-			break
-		}
-		if run.failed() {
-			failures = append(failures, run)
-		}
-	}
-	if len(failures) == 0 {
-		return diagnosis{}
-	}
-	newest, oldest := failures[0], failures[len(failures)-1]
-	if c.successLeavesNoTrace() && c.firstVanished(max(newest.began(), newest.finished())) != 0 {
-		return diagnosis{}
-	}
-	return diagnosis{HealthFailing, oldest.began(), "Job " + newest.Name + " failed: " + newest.cause()}
-}
-
-// successLeavesNoTrace is true where a run that is gone may well have succeeded, or where a failure would have stayed.
-func (c *checkup) successLeavesNoTrace() bool {
-	return c.RemovesSuccessesAtOnce() && (c.SuccessesUnnoted || c.removesFailuresBy() == "")
-}
-
-func (c *checkup) checkVanished() diagnosis {
-	since, cause := c.firstVanished(c.lastSuccess), c.removesFailuresBy()
-	// With no such cause, a run that has only just started may follow times at which none was.
-	if since == 0 || c.successLeavesNoTrace() || cause == "" && c.runsSince(c.lastStart) > 0 {
-		return diagnosis{}
-	}
-	return diagnosis{HealthFailing, since, "its runs vanish with no success: " + cmp.Or(cause, "something deletes them")}
-}
-
-// firstVanished is 0 unless more times have fallen due after one than there are runs to show for them.
-// It is then the first of those times that can be worked out.
-func (c *checkup) firstVanished(after stamp) stamp {
-	from := max(after, c.specChanged)
-	switch {
-	case from != 0 && c.timetable.AtLeast(c.runsSince(from+1)+1, from.time(), c.lastStart.time()):
-		due, _ := c.timetable.Next(from.time())
-		return stampAt(due)
-	case c.lastStart > after && c.runsSince(c.lastStart) == 0:
-		return c.lastStart
-	}
-	return 0
-}
-
-// runsSince counts the runs that began at or after a time, and that may yet succeed or whose outcome is known.
-func (c *checkup) runsSince(at stamp) int {
-	n := len(c.activeUnseen())
-	for _, run := range c.runs {
-		if run.began() >= at && (!run.Gone || run.Verdict.State.Finished()) {
-			n++
-		}
-	}
-	return n
 }
 
 const noDateMatches = "no date matches its schedule, so it runs only when started by hand"

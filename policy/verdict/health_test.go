@@ -55,7 +55,8 @@ func every(schedule, zone string) step {
 
 func written(field, at string) step {
 	return func(s *scene) {
-		entry := metav1.ManagedFieldsEntry{Time: &metav1.Time{Time: clock(at)}, FieldsV1: metav1.NewFieldsV1(`{"f:` + field + `":{}}`)}
+		entry := metav1.ManagedFieldsEntry{Time: &metav1.Time{Time: clock(at)},
+			FieldsV1: metav1.NewFieldsV1(`{"f:` + field + `":{}}`)}
 		s.ManagedFields = append(s.ManagedFields, entry)
 	}
 }
@@ -65,12 +66,15 @@ func replace(s *scene)        { s.Spec.ConcurrencyPolicy = batchv1.ReplaceConcur
 func keepsNoSuccess(s *scene) { s.Spec.SuccessfulJobsHistoryLimit = new(int32(0)) }
 func keepsNoFailure(s *scene) { s.Spec.FailedJobsHistoryLimit = new(int32(0)) }
 func ttlOfZero(s *scene)      { s.Spec.JobTemplate.Spec.TTLSecondsAfterFinished = new(int32(0)) }
+func ttlOfADay(s *scene)      { s.Spec.JobTemplate.Spec.TTLSecondsAfterFinished = new(int32(86400)) }
+func noStatus(s *scene)       { s.Status = batchv1.CronJobStatus{} }
 func oldKubernetes(s *scene)  { s.options.SuccessesUnnoted = true }
 
 // run is one that the controller started on time. The steps that follow here change the latest run.
 func run(state verdict.State, start, finish string) step {
 	return func(s *scene) {
-		v := &verdict.Verdict{State: state, StartedAt: clock(start), Since: clock(start), Findings: []verdict.Finding{{Message: "the cause"}}}
+		v := &verdict.Verdict{State: state, StartedAt: clock(start), Since: clock(start),
+			Findings: []verdict.Finding{{Message: "the cause"}}}
 		name := fmt.Sprint("report-", clock(start).Unix()/60)
 		if state.Finished() {
 			v.FinishedAt, v.Reported = clock(finish), verdict.Reported(state)
@@ -112,53 +116,78 @@ func TestTheHealthOfACronJob(t *testing.T) {
 		health         verdict.Health
 		since, message string
 	}{
-		{"it works", steps{bad("09:30", "09:31"), good("10:30", "10:31"), good("11:30", "11:31")}, "ok", "10:31", "last run succeeded"},
+		{"it works", steps{bad("09:30", "09:31"), good("10:30", "10:31"), good("11:30", "11:31")},
+			"ok", "10:31", "last run succeeded"},
 		{"it runs", steps{good("10:30", "10:31"), live("11:30")}, "ok", "10:31", "is active"},
-		{"suspended", steps{bad("05:30", "05:31"), written("spec", "06:00"), func(s *scene) { s.Spec.Suspend = new(true) }},
+		{"suspended",
+			steps{bad("05:30", "05:31"), written("spec", "06:00"), func(s *scene) { s.Spec.Suspend = new(true) }},
 			"suspended", "06:00", "spec.suspend"},
 		{"not yet due", steps{created("11:31")}, "new", "11:31", "not been due"},
-		{"only ever run by hand", steps{every("0 0 30 2 *", ""), byHand(good("09:00", "09:01"))}, "new", "01-01 00:00", "by hand"},
+		{"only ever run by hand", steps{every("0 0 30 2 *", ""), byHand(good("09:00", "09:01"))},
+			"new", "01-01 00:00", "by hand"},
 
 		{"5 minutes late", steps{good("10:30", "10:31"), at("11:35")}, "ok", "10:31", ""},
-		{"6 minutes late", steps{good("10:30", "10:31"), at("11:36")}, "missed", "11:30", "no Job was started for 2026-03-03T11:30:00Z"},
+		{"6 minutes late", steps{good("10:30", "10:31"), at("11:36")},
+			"missed", "11:30", "no Job was started for 2026-03-03T11:30:00Z"},
 		{"never started", steps{created("09:00"), func(s *scene) { s.Spec.StartingDeadlineSeconds = new(int64(1)) }},
 			"missed", "09:30", "startingDeadlineSeconds: 1"},
-		{"a run by hand is not the scheduled one", steps{good("10:30", "10:31"), byHand(good("11:40", "11:41"))}, "missed", "11:30", ""},
+		{"a run by hand is not the scheduled one", steps{good("10:30", "10:31"), byHand(good("11:40", "11:41"))},
+			"missed", "11:30", ""},
 		{"the status lags behind the Job", steps{live("11:30"), scheduled("10:30"), noted("10:31")}, "ok", "10:31", ""},
 		{"just resumed", steps{good("05:30", "05:31"), written("spec", "11:45")}, "ok", "05:31", ""},
-		{"only its labels and status changed", steps{good("05:30", "05:31"), written("metadata", "11:45"), written("status", "11:45")},
+		{"only its labels and status changed",
+			steps{good("05:30", "05:31"), written("metadata", "11:45"), written("status", "11:45")},
 			"missed", "06:30", ""},
-		{"silent for ten years", steps{every("* * * * *", ""), replace, created("2016-01-01 00:00")}, "missed", "2016-01-01 00:01", ""},
-		{"a bad schedule", steps{every("61 * * * *", "")}, "missed", "01-01 00:00", `its schedule "61 * * * *" cannot be read`},
+		{"silent for ten years", steps{every("* * * * *", ""), replace, created("2016-01-01 00:00")},
+			"missed", "2016-01-01 00:01", ""},
+		{"a bad schedule", steps{every("61 * * * *", "")},
+			"missed", "01-01 00:00", `its schedule "61 * * * *" cannot be read`},
 		{"a zone with no schedule", steps{every("TZ=UTC", "")}, "missed", "01-01 00:00", "cannot be read"},
-		{"an unknown zone", steps{every("@daily", "Mars/Base")}, "missed", "01-01 00:00", `timeZone "Mars/Base" is unknown`},
-		{"a day that its zone skipped", steps{every("0 0 31 12 *", "Pacific/Apia"), created("2011-12-28 00:00")}, "missed", "2012-12-30 10:00", ""},
+		{"an unknown zone", steps{every("@daily", "Mars/Base")},
+			"missed", "01-01 00:00", `timeZone "Mars/Base" is unknown`},
+		{"a day that its zone skipped", steps{every("0 0 31 12 *", "Pacific/Apia"), created("2011-12-28 00:00")},
+			"missed", "2012-12-30 10:00", ""},
 		{"an interval", steps{every("@every 2h", ""), good("09:10", "09:11")}, "missed", "11:10", ""},
 
-		{"a timeZone", steps{every("0 9 * * *", "America/New_York"), good("03-02 14:00", "03-02 14:01"), at("14:06")}, "missed", "14:00", ""},
-		{"CRON_TZ wins", steps{every("CRON_TZ=America/New_York 0 9 * * *", "Etc/UTC"), good("03-02 14:00", "03-02 14:01")}, "ok", "03-02 14:01", ""},
-		{"no zone, and the clocks may have gone back", steps{every("0 9 * * *", ""), good("03-02 14:00", "03-02 14:01"), at("15:05")},
+		{"a timeZone", steps{every("0 9 * * *", "America/New_York"), good("03-02 14:00", "03-02 14:01"), at("14:06")},
+			"missed", "14:00", ""},
+		{"CRON_TZ wins", steps{every("CRON_TZ=America/New_York 0 9 * * *", "Etc/UTC"),
+			good("03-02 14:00", "03-02 14:01")}, "ok", "03-02 14:01", ""},
+		{"no zone, and the clocks may have gone back",
+			steps{every("0 9 * * *", ""), good("03-02 14:00", "03-02 14:01"), at("15:05")},
 			"ok", "03-02 14:01", ""},
-		{"no zone, and later than that", steps{every("0 9 * * *", ""), good("03-02 14:00", "03-02 14:01"), at("15:06")}, "missed", "14:00", ""},
-		{"no zone matters to an hourly one", steps{every("30 * * * *", ""), good("10:30", "10:31"), at("11:36")}, "missed", "11:30", ""},
-		{"no zone, and its hour is skipped", steps{every("30 2 * * *", ""), good("03-07 07:30", "03-07 07:31"), at("03-08 20:00")},
+		{"no zone, and later than that", steps{every("0 9 * * *", ""), good("03-02 14:00", "03-02 14:01"), at("15:06")},
+			"missed", "14:00", ""},
+		{"no zone matters to an hourly one", steps{every("30 * * * *", ""), good("10:30", "10:31"), at("11:36")},
+			"missed", "11:30", ""},
+		{"no zone, and its hour is skipped",
+			steps{every("30 2 * * *", ""), good("03-07 07:30", "03-07 07:31"), at("03-08 20:00")},
 			"ok", "03-07 07:31", ""},
-		{"no zone, and no run to tell it by", steps{every("0 9 * * *", ""), created("03-02 13:00")}, "new", "03-02 13:00", ""},
-		{"no zone, and the last run was by another schedule", steps{every("0 14 * * *", ""), good("03-02 09:00", "03-02 09:01"),
-			written("spec", "03-02 15:00")}, "ok", "03-02 09:01", ""},
+		{"no zone, and no run to tell it by", steps{every("0 9 * * *", ""), created("03-02 13:00")},
+			"new", "03-02 13:00", ""},
+		{"no zone, and the last run was by another schedule",
+			steps{every("0 14 * * *", ""), good("03-02 09:00", "03-02 09:01"),
+				written("spec", "03-02 15:00")}, "ok", "03-02 09:01", ""},
 
 		{"blocked for 14 minutes", steps{good("10:30", "10:31"), live("11:30"), blocked("11:46")}, "ok", "10:31", ""},
 		{"blocked for 15", steps{live("11:30"), blocked("11:45")}, "blocked", "11:45", "is blocked: the cause"},
 		{"stuck", steps{run(verdict.Stuck, "05:30", "")}, "blocked", "05:30", "is stuck: the cause"},
-		{"Forbid, 3 times the longest success", steps{forbid, good("08:30", "09:20"), live("09:30")}, "ok", "09:20", ""},
-		{"Forbid, longer", steps{forbid, good("08:30", "09:19"), live("09:30")}, "blocked", "10:30", "the longest success took 49m"},
-		{"Forbid, for an hour", steps{forbid, every("* * * * *", ""), good("10:58", "10:59"), live("11:00")}, "ok", "10:59", ""},
-		{"Forbid, and nothing held off", steps{forbid, every("0 3 * * *", "UTC"), good("03-02 03:00", "03-02 03:01"), live("03:00")},
+		{"Forbid, 3 times the longest success", steps{forbid, good("08:30", "09:20"), live("09:30")},
+			"ok", "09:20", ""},
+		{"Forbid, longer", steps{forbid, good("08:30", "09:19"), live("09:30")},
+			"blocked", "10:30", "the longest success took 49m"},
+		{"Forbid, for an hour", steps{forbid, every("* * * * *", ""), good("10:58", "10:59"), live("11:00")},
+			"ok", "10:59", ""},
+		{"Forbid, and nothing held off",
+			steps{forbid, every("0 3 * * *", "UTC"), good("03-02 03:00", "03-02 03:01"), live("03:00")},
 			"ok", "03-02 03:01", ""},
-		{"Forbid, and its Job was not read", steps{forbid, live("09:30"), unread}, "blocked", "10:30", "no success shows"},
+		{"Forbid, and its Job was not read", steps{forbid, live("09:30"), unread},
+			"blocked", "10:30", "no success shows"},
 		{"Forbid skipped a time", steps{forbid, good("09:30", "11:40")}, "ok", "11:40", ""},
-		{"Forbid skipped it for a run that is gone", steps{forbid, scheduled("09:30"), noted("11:40")}, "ok", "11:40", ""},
-		{"Forbid does not wait for a run by hand", steps{forbid, good("10:30", "10:31"), byHand(live("11:20"))}, "missed", "11:30", ""},
+		{"Forbid skipped it for a run that is gone", steps{forbid, scheduled("09:30"), noted("11:40")},
+			"ok", "11:40", ""},
+		{"Forbid does not wait for a run by hand", steps{forbid, good("10:30", "10:31"), byHand(live("11:20"))},
+			"missed", "11:30", ""},
 		{"Allow does not wait", steps{live("10:30")}, "missed", "11:30", ""},
 
 		{"it fails", steps{good("08:30", "08:31"), bad("09:30", "09:31"), bad("10:30", "10:31"), live("11:30")},
@@ -166,25 +195,42 @@ func TestTheHealthOfACronJob(t *testing.T) {
 		{"a success by hand", steps{bad("11:30", "11:31"), byHand(good("11:40", "11:41"))}, "ok", "11:41", ""},
 		{"a success that is gone", steps{bad("05:30", "05:31"), scheduled("11:30"), noted("11:31")}, "ok", "11:31", ""},
 		{"an older run fails late", steps{bad("10:30", "11:50"), good("11:30", "11:31")}, "ok", "11:31", ""},
-		{"a false success", steps{bad("11:30", "11:31"), markedComplete, noted("11:31")}, "failing", "11:30", "the cause"},
+		{"a false success", steps{bad("11:30", "11:31"), markedComplete, noted("11:31")},
+			"failing", "11:30", "the cause"},
 		{"a failure that was done in time", steps{good("11:30", "11:31"), noted("10:31")}, "ok", "11:31", ""},
-		{"every run is replaced", steps{replace, good("08:30", "08:31"), live("11:30")}, "failing", "09:30", "Replace deletes"},
+		{"every run is replaced", steps{replace, good("08:30", "08:31"), live("11:30")},
+			"failing", "09:30", "Replace deletes"},
 		{"the archive shows it", steps{replace, good("09:30", "09:31"), live("10:30"), deleted, live("11:30")},
 			"failing", "10:30", "deleted before it finished"},
 		{"the archive never saw the end", steps{ttlOfZero, live("11:30"), deleted, noted("11:31")}, "ok", "11:31", ""},
 		{"Replace, and in time", steps{replace, noted("10:59"), live("11:30"), unread}, "ok", "10:59", ""},
-		{"Replace, and just resumed", steps{replace, good("05:30", "05:31"), written("spec", "11:00"), live("11:30")}, "ok", "05:31", ""},
-		{"runs overlap", steps{keepsNoFailure, good("06:30", "09:00"), live("09:30"), live("10:30"), live("11:30")}, "ok", "09:00", ""},
-		{"no failure is kept", steps{keepsNoFailure, noted("10:31"), scheduled("11:30")}, "failing", "11:30", "failedJobsHistoryLimit: 0"},
-		{"a TTL, while the next one runs", steps{ttlOfZero, noted("09:31"), live("11:30")}, "failing", "10:30", "ttlSecondsAfterFinished"},
-		{"somebody deleted the failure", steps{good("10:30", "10:31"), scheduled("11:30")}, "failing", "11:30", "something deletes"},
+		{"Replace, and just resumed", steps{replace, good("05:30", "05:31"), written("spec", "11:00"), live("11:30")},
+			"ok", "05:31", ""},
+		{"runs overlap", steps{keepsNoFailure, good("06:30", "09:00"), live("09:30"), live("10:30"), live("11:30")},
+			"ok", "09:00", ""},
+		{"no failure is kept", steps{keepsNoFailure, noted("10:31"), scheduled("11:30")},
+			"failing", "11:30", "failedJobsHistoryLimit: 0"},
+		{"a TTL, while the next one runs", steps{ttlOfZero, noted("09:31"), live("11:30")},
+			"failing", "10:30", "ttlSecondsAfterFinished"},
+		{"somebody deleted the failure", steps{good("10:30", "10:31"), scheduled("11:30")},
+			"failing", "11:30", "something deletes"},
+		{"only the last failure is kept", steps{noted("05:31"), bad("11:30", "11:31")},
+			"failing", "06:30", "the cause"},
+		{"an earlier CronJob of its name failed", steps{bad("10:30", "10:31"), archived, created("11:31"), noStatus},
+			"new", "11:31", ""},
+		{"a TTL would not have removed them yet", steps{ttlOfADay, good("05:30", "05:31"), live("11:30")},
+			"ok", "05:31", ""},
 		{"the controller was away", steps{good("05:30", "05:31"), live("11:30")}, "ok", "05:31", ""},
 
-		{"a failure would have stayed", steps{keepsNoSuccess, bad("05:30", "05:31"), scheduled("11:30")}, "ok", "", "nothing shows"},
+		{"a failure would have stayed", steps{keepsNoSuccess, bad("05:30", "05:31"), scheduled("11:30")},
+			"ok", "", "nothing shows"},
 		{"and it did", steps{keepsNoSuccess, bad("10:30", "10:31"), live("11:30")}, "failing", "10:30", ""},
-		{"a TTL of 0, and no success yet", steps{ttlOfZero, created("11:00"), scheduled("11:30")}, "failing", "11:30", ""},
-		{"the same before 1.31", steps{ttlOfZero, created("11:00"), scheduled("11:30"), oldKubernetes}, "ok", "", "nothing shows"},
-		{"which the archive settles", steps{ttlOfZero, bad("11:30", "11:31"), archived, oldKubernetes}, "failing", "11:30", ""},
+		{"a TTL of 0, and no success yet", steps{ttlOfZero, created("11:00"), scheduled("11:30")},
+			"failing", "11:30", ""},
+		{"the same before 1.31", steps{ttlOfZero, created("11:00"), scheduled("11:30"), oldKubernetes},
+			"ok", "", "nothing shows"},
+		{"which the archive settles", steps{ttlOfZero, bad("11:30", "11:31"), archived, oldKubernetes},
+			"failing", "11:30", ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			v, since := judge(c.steps...), time.Time{}

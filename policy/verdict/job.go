@@ -171,7 +171,8 @@ func (j *Job) givenUp() stamp {
 	return 0
 }
 
-// failureCause is the wording of the condition that says why the Job failed or is about to. It is zero if there is none.
+// failureCause is the wording of the condition that says why the Job failed or is about to.
+// It is zero if there is none.
 func (j *Job) failureCause() wording {
 	if c := cmp.Or(j.condition(batchv1.JobFailed), j.condition(batchv1.JobFailureTarget)); c != nil {
 		return c.words.Value()

@@ -24,6 +24,8 @@ func stampOf(t *metav1.Time) stamp {
 	return min(stamp(t.Unix()), lastStamp)
 }
 
+func stampAt(t time.Time) stamp { return stampOf(&metav1.Time{Time: t}) }
+
 // plus adds seconds from a record, which may be absurd, without overflowing.
 func (s stamp) plus(seconds int64) stamp {
 	const most = math.MaxInt64 / 2

@@ -1,0 +1,38 @@
+package verdict
+
+import (
+	"cmp"
+)
+
+// CronJobRun is one Job of a CronJob.
+type CronJobRun struct {
+	Name    string
+	Verdict *Verdict
+	// Gone is set if the cluster no longer has the Job, and DeletedUnfinished if it went before it was seen to finish.
+	Gone, DeletedUnfinished bool
+}
+
+// began is when the run started or, if that is unknown, when its age starts.
+func (r *CronJobRun) began() stamp { return stampAt(cmp.Or(r.Verdict.StartedAt, r.Verdict.Since)) }
+
+func (r *CronJobRun) finished() stamp { return stampAt(r.Verdict.FinishedAt) }
+func (r *CronJobRun) live() bool      { return !r.Gone && !r.Verdict.State.Finished() }
+func (r *CronJobRun) succeeded() bool { return r.Verdict.State == Succeeded }
+
+// failed counts a run that was stuck or deleted, and so never succeeded.
+func (r *CronJobRun) failed() bool {
+	return r.Verdict.State == Failed || r.Gone && !r.succeeded() && (r.DeletedUnfinished || r.Verdict.State == Stuck)
+}
+
+// cause is the run's most telling finding.
+func (r *CronJobRun) cause() string {
+	if r.DeletedUnfinished && !r.Verdict.State.Finished() {
+		return "it was deleted before it finished"
+	}
+	for _, f := range r.Verdict.Findings {
+		if f.Code != codePartialCompletions {
+			return f.Message
+		}
+	}
+	return "its record does not say why"
+}

@@ -1,0 +1,76 @@
+package verdict
+
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+func (c *checkup) checkFailed() diagnosis {
+	var failures []CronJobRun // those since the last success, newest first
+	for _, run := range slices.Backward(c.runs) {
+		if run.succeeded() || run.failed() && c.lastSuccess > max(run.finished(), run.began()) {
+			break
+		}
+		if run.failed() {
+			failures = append(failures, run)
+		}
+	}
+	if len(failures) == 0 {
+		return diagnosis{}
+	}
+	newest, oldest := failures[0], failures[len(failures)-1]
+	if c.successLeavesNoTrace() && c.firstVanished(max(newest.began(), newest.finished())) != 0 {
+		return diagnosis{}
+	}
+	return diagnosis{HealthFailing, c.failingSince(oldest), "Job " + newest.Name + " failed: " + newest.cause()}
+}
+
+// failingSince looks past the oldest failure that is known, because by default Kubernetes keeps only one.
+func (c *checkup) failingSince(oldest CronJobRun) stamp {
+	if c.lastSuccess == 0 || c.lastSuccess != c.lastSuccessful || c.successLeavesNoTrace() {
+		return oldest.began()
+	}
+	return min(cmp.Or(c.firstVanished(c.lastSuccess), lastStamp), oldest.began())
+}
+
+// successLeavesNoTrace is true where a run that is gone may well have succeeded, or where a failure would have stayed.
+func (c *checkup) successLeavesNoTrace() bool {
+	return c.RemovesSuccessesAtOnce() && (c.SuccessesUnnoted || c.removesFailuresBy(math.MaxInt64) == "")
+}
+
+func (c *checkup) checkVanished() diagnosis {
+	since := c.firstVanished(c.lastSuccess)
+	cause := c.removesFailuresBy(c.Now.Sub(since.time()))
+	// With no such cause, a run that has only just started may follow times at which none was.
+	if since == 0 || c.successLeavesNoTrace() || cause == "" && c.runsSince(c.lastStart) > 0 {
+		return diagnosis{}
+	}
+	cause = cmp.Or(cause, "something deletes them")
+	return diagnosis{HealthFailing, since, "its runs vanish with no success: " + cause}
+}
+
+// firstVanished is 0 unless more times have fallen due after one than there are runs to show for them.
+// It is then the first of those times that can be worked out.
+func (c *checkup) firstVanished(after stamp) stamp {
+	from := max(after, c.specChanged)
+	switch {
+	case from != 0 && c.timetable.AtLeast(c.runsSince(from+1)+1, from.time(), c.lastStart.time()):
+		due, _ := c.timetable.Next(from.time())
+		return stampAt(due)
+	case c.lastStart > after && c.runsSince(c.lastStart) == 0:
+		return c.lastStart
+	}
+	return 0
+}
+
+// runsSince counts the runs that began at or after a time, and that may yet succeed or whose outcome is known.
+func (c *checkup) runsSince(at stamp) int {
+	n := len(c.activeUnseen())
+	for _, run := range c.runs {
+		if run.began() >= at && (!run.Gone || run.Verdict.State.Finished()) {
+			n++
+		}
+	}
+	return n
+}
