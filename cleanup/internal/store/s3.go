@@ -5,9 +5,7 @@ import (
 	"crypto/md5"
 	"encoding/base64"
 	"errors"
-	"fmt"
 	"io"
-	"io/fs"
 	"path"
 	"strings"
 	"time"
@@ -15,7 +13,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 )
 
@@ -30,7 +27,17 @@ type bucket struct {
 	name, prefix string
 }
 
+type standInKey struct{}
+
+// WithBucket returns a context in which any s3:// location opens as the given Store. It is for tests.
+func WithBucket(ctx context.Context, standIn Store) context.Context {
+	return context.WithValue(ctx, standInKey{}, standIn)
+}
+
 func openS3(ctx context.Context, place Place) (Store, error) {
+	if standIn, ok := ctx.Value(standInKey{}).(Store); ok {
+		return standIn, nil
+	}
 	client, err := newS3Client(ctx, place)
 	if err != nil {
 		return nil, err
@@ -69,23 +76,30 @@ func (b *bucket) Put(ctx context.Context, key string, content io.ReadSeeker) err
 		ContentMD5: new(base64.StdEncoding.EncodeToString(sum.Sum(nil))),
 	})
 	if err == nil && !confirmsUpload(answer) {
-		return fmt.Errorf("uploading %s: %w", key, errNotS3)
+		err = errNotS3
 	}
-	return err
+	return b.explain(s3Write, key, err)
+}
+
+// explain returns nil for nil.
+func (b *bucket) explain(action s3Action, key string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &s3Error{s3Action: action, url: s3Scheme + b.name + "/" + b.prefix + key, cause: err}
 }
 
 func (b *bucket) Get(ctx context.Context, key string) (io.ReadCloser, error) {
 	object, err := b.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &b.name, Key: new(b.prefix + key)})
-	if _, missing := errors.AsType[*types.NoSuchKey](err); missing {
-		return nil, fmt.Errorf("%s: %w", key, fs.ErrNotExist)
-	} else if err != nil {
-		return nil, err
+	explain := func(err error) error { return b.explain(s3Read, key, err) }
+	if err != nil {
+		return nil, explain(err)
 	}
 	if aws.ToString(object.ETag) == "" || isWebPage(aws.ToString(object.ContentType)) {
 		_ = object.Body.Close()
-		return nil, fmt.Errorf("reading %s: %w", key, errNotS3)
+		return nil, explain(errNotS3)
 	}
-	return object.Body, nil
+	return s3Object{object.Body, explain}, nil
 }
 
 func (b *bucket) Walk(ctx context.Context, folder string, depth int, visit func(File)) error {
@@ -115,11 +129,11 @@ func (b *bucket) list(ctx context.Context, folder string, delimiter *string, tak
 	pages := s3.NewListObjectsV2Paginator(b.client, &s3.ListObjectsV2Input{Bucket: &b.name, Prefix: new(b.prefix + folder), Delimiter: delimiter})
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return err
+		if err == nil && page.Name == nil && page.IsTruncated == nil {
+			err = errNotS3
 		}
-		if page.Name == nil && page.IsTruncated == nil {
-			return fmt.Errorf("listing the bucket: %w", errNotS3)
+		if err != nil {
+			return b.explain(s3List, folder, err)
 		}
 		take(page)
 	}

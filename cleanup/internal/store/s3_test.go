@@ -80,7 +80,8 @@ var operations = map[string]func(context.Context, store.Store) error{
 		if err != nil {
 			return err
 		}
-		return file.Close()
+		_, err = io.ReadAll(file)
+		return errors.Join(err, file.Close())
 	},
 	"walk": func(ctx context.Context, s store.Store) error { return s.Walk(ctx, "", 0, func(store.File) {}) },
 	"folders": func(ctx context.Context, s store.Store) error {
@@ -176,6 +177,98 @@ func TestOnlyS3IsBelieved(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestAnAnswerThatStallsIsGivenUp(t *testing.T) {
+	setAWS(t, keys, variables{"AWS_MAX_ATTEMPTS": "1"})
+	store.SetAnswerTimeout(t, 300*time.Millisecond)
+	for name, code := range map[string]int{"get": 200, "walk": 200, "put": 500} {
+		t.Run(name, func(t *testing.T) {
+			ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+			defer cancel()
+			err := operations[name](ctx, openBucket(t, func(w http.ResponseWriter, r *http.Request) {
+				_, _ = io.Copy(io.Discard, r.Body)
+				w.Header().Set("ETag", `"1"`)
+				w.WriteHeader(code)
+				fmt.Fprint(w, "<Start>")
+				_ = http.NewResponseController(w).Flush()
+				<-r.Context().Done()
+			}))
+			expect.Error(t, err, "s3://bucket/prefix/", "sent nothing for 300ms")
+		})
+	}
+}
+
+func TestASlowReaderIsNoStall(t *testing.T) {
+	setAWS(t, keys)
+	store.SetAnswerTimeout(t, 500*time.Millisecond)
+	const size = 1 << 20
+	file := expect.Must(openBucket(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("ETag", `"1"`)
+		_, _ = w.Write(make([]byte, size))
+	}).Get(t.Context(), "key"))
+	defer file.Close()
+	expect.Must(file.Read(make([]byte, 1)))
+	time.Sleep(time.Second)
+	rest, err := io.ReadAll(file)
+	expect.NoError(t, err)
+	expect.Same(t, "the rest", len(rest), size-1)
+}
+
+// Cloudflare R2 allows one write a second to a key.
+func TestTooManyRequestsIsTriedAgainAfterASecond(t *testing.T) {
+	setAWS(t, keys, variables{"AWS_MAX_ATTEMPTS": "2"})
+	var first atomic.Pointer[time.Time]
+	expect.NoError(t, operations["put"](t.Context(), openBucket(t, func(w http.ResponseWriter, r *http.Request) {
+		if first.CompareAndSwap(nil, new(time.Now())); time.Since(*first.Load()) < time.Second {
+			refuseAsS3(http.StatusTooManyRequests, "ServiceUnavailable", "Reduce your rate")(w, r)
+			return
+		}
+		answerAsS3(w, r)
+	})))
+}
+
+func refuseAsS3(status int, code, message string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(status)
+		fmt.Fprintf(w, "<Error><Code>%s</Code><Message>%s</Message></Error>", code, message)
+	}
+}
+
+func TestAnErrorNamesTheKeyAndTheRight(t *testing.T) {
+	setAWS(t, keys, variables{"AWS_MAX_ATTEMPTS": "1"})
+	for name, request := range map[string]string{
+		"put":     "cannot write s3://bucket/prefix/key (needs s3:PutObject): ",
+		"get":     "cannot read s3://bucket/prefix/key (needs s3:GetObject): ",
+		"walk":    "cannot list s3://bucket/prefix/ (needs s3:ListBucket): ",
+		"folders": "cannot list s3://bucket/prefix/ (needs s3:ListBucket): ",
+	} {
+		for cause, answer := range map[string]http.HandlerFunc{
+			"the server answers 403 AccessDenied: Access Denied":   refuseAsS3(403, "AccessDenied", "Access Denied"),
+			"the server answers 403 InvalidAccessKeyId: Who is it": refuseAsS3(403, "InvalidAccessKeyId", "Who is it"),
+			"the server answers 503 SlowDown: Not so fast":         refuseAsS3(503, "SlowDown", "Not so fast"),
+			"EOF": func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
+		} {
+			err := operations[name](t.Context(), openBucket(t, answer))
+			expect.Same(t, "error", fmt.Sprint(err), request+cause)
+			expect.Same(t, cause+" is ErrPermission", errors.Is(err, fs.ErrPermission), strings.Contains(cause, "AccessDenied"))
+		}
+	}
+	err := operations["get"](t.Context(), openBucket(t, refuseAsS3(404, "NoSuchKey", "")))
+	expect.Same(t, "a missing key is ErrNotExist", errors.Is(err, fs.ErrNotExist), true)
+}
+
+func TestARoleThatIsRefusedIsNotBlamedOnTheBucket(t *testing.T) {
+	token := filepath.Join(t.TempDir(), "token")
+	expect.NoError(t, os.WriteFile(token, []byte("projected-token"), 0o600))
+	sts := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusForbidden)
+		fmt.Fprint(w, "<ErrorResponse><Error><Code>AccessDenied</Code><Message>Not you</Message></Error></ErrorResponse>")
+	})
+	setAWS(t, variables{"AWS_WEB_IDENTITY_TOKEN_FILE": token, "AWS_ROLE_ARN": "arn:aws:iam::1:role/a", "AWS_ENDPOINT_URL_STS": sts})
+	err := operations["get"](t.Context(), openBucket(t, answerAsS3))
+	expect.Error(t, err, "s3://bucket/prefix/key", "no AWS credentials", "Not you")
+	expect.Same(t, "it is ErrPermission", errors.Is(err, fs.ErrPermission), false)
 }
 
 func useCredentialProcess(t *testing.T, command string) {

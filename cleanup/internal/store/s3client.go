@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"time"
 
@@ -17,9 +18,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go/logging"
 	"github.com/aws/smithy-go/middleware"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 )
 
-const answerTimeout = 30 * time.Second
+// answerTimeout is how long the server may be silent, before an answer or within it. Tests shorten it.
+var answerTimeout = 30 * time.Second
 
 func newS3Client(ctx context.Context, place Place) (*s3.Client, error) {
 	httpClient := awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) { t.ResponseHeaderTimeout = answerTimeout })
@@ -41,7 +44,8 @@ func newS3Client(ctx context.Context, place Place) (*s3.Client, error) {
 		// Not every store knows the SDK's newer checksums. All know Content-MD5.
 		o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
-		o.Credentials = hideProcessOutput(settings.Credentials)
+		o.Credentials = withPlainErrors(settings.Credentials)
+		o.Retryer = patientRetryer{o.Retryer}
 		o.HTTPClient = s3Transport{httpClient.GetTransport()}
 		o.APIOptions = append(o.APIOptions, leaveAcceptEncodingUnsigned)
 	}), nil
@@ -59,15 +63,29 @@ func instanceRegion(ctx context.Context, settings aws.Config) string {
 	return instance.Region
 }
 
-// hideProcessOutput replaces the SDK's error for a credential_process, which quotes what that printed, secrets included.
-func hideProcessOutput(provider aws.CredentialsProvider) aws.CredentialsProviderFunc {
+// withPlainErrors also replaces the SDK's error for a credential_process, which quotes what that printed, secrets included.
+func withPlainErrors(provider aws.CredentialsProvider) aws.CredentialsProviderFunc {
 	return func(ctx context.Context) (aws.Credentials, error) {
 		credentials, err := provider.Retrieve(ctx)
 		if _, fromProcess := errors.AsType[*processcreds.ProviderError](err); fromProcess {
 			err = errors.New("the AWS profile's credential_process failed, took over a minute, or did not print credentials as JSON")
 		}
+		if err != nil && ctx.Err() == nil {
+			err = credentialsError(err.Error())
+		}
 		return credentials, err
 	}
+}
+
+// patientRetryer waits a second more after a 429, because Cloudflare R2 allows one write a second to a key.
+type patientRetryer struct{ aws.Retryer }
+
+func (r patientRetryer) RetryDelay(attempt int, err error) (time.Duration, error) {
+	delay, failure := r.Retryer.RetryDelay(attempt, err)
+	if answer, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && answer.HTTPStatusCode() == http.StatusTooManyRequests {
+		delay += time.Second
+	}
+	return delay, failure
 }
 
 // leaveAcceptEncodingUnsigned leaves that header to s3Transport. Google Cloud Storage rewrites it, and then refuses a signature that covers it.
@@ -81,12 +99,43 @@ type s3Transport struct{ next http.RoundTripper }
 
 func (t s3Transport) Do(request *http.Request) (*http.Response, error) {
 	request.Header.Set("Accept-Encoding", "identity") // or Go would unpack an object that is stored as gzip
-	response, err := t.next.RoundTrip(request)
-	if err != nil || response.StatusCode < http.StatusMultipleChoices || response.StatusCode >= http.StatusBadRequest {
-		return response, err
+	ctx, cancel := context.WithCancelCause(request.Context())
+	response, err := t.next.RoundTrip(request.WithContext(ctx))
+	if err != nil {
+		cancel(nil)
+		return nil, err
+	}
+	response.Body = &impatientBody{ReadCloser: response.Body, ctx: ctx, cancel: cancel}
+	if response.StatusCode < http.StatusMultipleChoices || response.StatusCode >= http.StatusBadRequest {
+		return response, nil
 	}
 	_ = response.Body.Close()
 	return nil, redirectError{region: response.Header.Get("X-Amz-Bucket-Region")}
+}
+
+// impatientBody cancels its request when one Read takes answerTimeout. The time between two does not count.
+type impatientBody struct {
+	io.ReadCloser
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+}
+
+func (b *impatientBody) Read(p []byte) (int, error) {
+	timeout := answerTimeout
+	stalled := time.AfterFunc(timeout, func() {
+		b.cancel(fmt.Errorf("the server began to answer, and then sent nothing for %s", timeout))
+	})
+	defer stalled.Stop()
+	n, err := b.ReadCloser.Read(p)
+	if err != nil && b.ctx.Err() != nil {
+		err = context.Cause(b.ctx)
+	}
+	return n, err
+}
+
+func (b *impatientBody) Close() error {
+	defer b.cancel(nil)
+	return b.ReadCloser.Close()
 }
 
 // redirectError has the bucket's region where Amazon redirects for that reason.
