@@ -14,11 +14,10 @@ func CheckAccess(ctx context.Context, client Client, options Options) error {
 	if err != nil {
 		return err
 	}
-	client = kube.Checked(client)
-	calls := kube.NewCaller(0, options.RequestTimeout)
-	for _, scope := range options.scopes() {
-		err = calls.Do(ctx, func(ctx context.Context) error {
-			_, err := client.BatchV1().Jobs(scope).List(ctx, metav1.ListOptions{Limit: 1})
+	cluster := options.connect(client)
+	for _, scope := range options.scope().NamespacesToList() {
+		err = cluster.Caller().Do(ctx, func(ctx context.Context) error {
+			_, err := cluster.Client.BatchV1().Jobs(scope).List(ctx, metav1.ListOptions{Limit: 1})
 			return err
 		})
 		if err == nil {

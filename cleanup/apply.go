@@ -1,45 +1,39 @@
 package cleanup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/jobsweep/jobsweep/cleanup/internal/archive"
+	"github.com/jobsweep/jobsweep/cleanup/internal/events"
 	"github.com/jobsweep/jobsweep/cleanup/internal/kube"
+	"github.com/jobsweep/jobsweep/cleanup/internal/save"
 	"github.com/jobsweep/jobsweep/internal/text"
 	"github.com/jobsweep/jobsweep/policy"
 )
 
-const (
-	// finishingTime is what work in flight gets once it is told to stop. Kubernetes' own grace period is 30 s.
-	finishingTime = 10 * time.Second
-	// maxArchiveFailures in a row end the pass.
-	maxArchiveFailures = 50
-)
+// maxArchiveFailures in a row make a pass check whether the archive takes any file at all.
+const maxArchiveFailures = 50
 
-var (
-	errChanged = errors.New("it changed after it was judged")
-	errGone    = errors.New("it was already gone")
-	// errReplaced is errGone for an object whose name another has taken.
-	errReplaced = fmt.Errorf("%w, and another has its name", errGone)
-	errNotSent  = errors.New("no delete was sent")
-)
+var errNotSent = errors.New("no delete was sent")
 
 // applier carries out one plan.
 type applier struct {
 	*pass
 	// saver is nil without an archive.
-	saver           *saver
+	saver *save.Saver
+	// archiveFailures counts those in a row, and archiveDown is set once the archive has also failed a check.
 	archiveFailures atomic.Int32
-	collector       *collector
-	events          *eventWriter
-	// finishing outlives the pass's context by finishingTime.
+	archiveDown     error
+	pace            *garbageCollectorPace
+	events          *events.Writer
+	// finishing outlives the pass's context by a grace period.
 	finishing context.Context
 	// rejudged is nil unless the cluster was read again after a slow confirmation.
 	rejudged *rejudged
@@ -51,8 +45,8 @@ type applier struct {
 
 // apply carries out a plan. It returns an error if it could not start, or if it was stopped.
 func (p *pass) apply(ctx context.Context, planned plan) (err error) {
-	a := &applier{pass: p, collector: newCollector(p)}
-	if a.events, err = newEventWriter(p.client, &p.Options); err != nil {
+	a := &applier{pass: p, pace: newGarbageCollectorPace(p)}
+	if a.events, err = p.newEventWriter(p.cluster); err != nil {
 		return p.report.fail(err)
 	}
 	deletions := planned.deletions()
@@ -60,13 +54,13 @@ func (p *pass) apply(ctx context.Context, planned plan) (err error) {
 		return err
 	}
 	var stop func()
-	a.finishing, stop = outlive(ctx, finishingTime)
+	a.finishing, stop = kube.WithGracePeriod(ctx)
 	defer stop()
 	if p.Archive.Location != "" {
 		if err := a.openArchive(ctx, planned, len(deletions) > 0); err != nil {
 			return err
 		}
-		defer a.saver.close()
+		defer a.closeArchive(ctx)
 	}
 	defer a.addWarnings(ctx)
 	err = a.forEach(ctx, deletions, "deletion", func(subject *policy.Subject) error {
@@ -80,12 +74,6 @@ func (p *pass) apply(ctx context.Context, planned plan) (err error) {
 	return a.forEach(ctx, planned.finishedAndKept(), "save", func(subject *policy.Subject) error { return a.saveKept(ctx, subject) })
 }
 
-func outlive(ctx context.Context, by time.Duration) (context.Context, context.CancelFunc) {
-	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	forget := context.AfterFunc(ctx, func() { time.AfterFunc(by, cancel) })
-	return longer, func() { forget(); cancel() }
-}
-
 // forEach works on several subjects at once, until the pass is stopped or cannot
 // go on. work reports its own failures, and returns errNotSent for one that it left.
 func (a *applier) forEach(ctx context.Context, subjects []*policy.Subject, noun string, work func(*policy.Subject) error) error {
@@ -93,6 +81,10 @@ func (a *applier) forEach(ctx context.Context, subjects []*policy.Subject, noun 
 	var attempted atomic.Int64
 	workers.SetLimit(a.Concurrency)
 	for _, subject := range subjects {
+		if a.archiveFailures.Load() >= maxArchiveFailures {
+			_ = workers.Wait() // so that no large log fills the volume during the check
+			a.checkArchive(ctx)
+		}
 		if ctx.Err() != nil || a.reasonToGiveUp() != nil {
 			break
 		}
@@ -113,12 +105,7 @@ func (a *applier) forEach(ctx context.Context, subjects []*policy.Subject, noun 
 	return nil
 }
 
-func (a *applier) reasonToGiveUp() error {
-	if a.archiveFailures.Load() >= maxArchiveFailures {
-		return fmt.Errorf("the archive failed %d times in a row", maxArchiveFailures)
-	}
-	return a.calls.Down()
-}
+func (a *applier) reasonToGiveUp() error { return cmp.Or(a.archiveDown, a.cluster.Caller().Down()) }
 
 // orNotSent replaces an error that only follows from the pass's having been stopped.
 func orNotSent(ctx context.Context, err error) error {
@@ -134,7 +121,7 @@ func (a *applier) remove(ctx context.Context, subject *policy.Subject) error {
 	if err != nil {
 		return orNotSent(ctx, err)
 	}
-	if err = a.delete(subject); err == nil || errors.Is(err, errAnswerLost) || errors.Is(err, errGone) {
+	if err = a.delete(subject); err == nil || errors.Is(err, errAnswerLost) || errors.Is(err, kube.ErrGone) {
 		a.noteLogsLost(subject.Ref(), logsLost)
 	}
 	return err
@@ -142,7 +129,7 @@ func (a *applier) remove(ctx context.Context, subject *policy.Subject) error {
 
 // prepare does all that comes before the delete. It returns no error only if that may be sent at once.
 func (a *applier) prepare(ctx context.Context, subject *policy.Subject) (logsLost int, err error) {
-	if err := a.collector.wait(ctx, subject); err != nil {
+	if err := a.pace.wait(ctx, subject); err != nil {
 		return 0, err
 	}
 	var fetched *policy.Recheck
@@ -155,7 +142,7 @@ func (a *applier) prepare(ctx context.Context, subject *policy.Subject) (logsLos
 	if err := a.recheck(ctx, subject, fetched); err != nil {
 		return 0, err
 	}
-	return logsLost, a.calls.Admit(ctx)
+	return logsLost, a.cluster.Caller().Admit(ctx)
 }
 
 // recordResult notes how a deletion fared, and returns how many have been dealt with.
@@ -185,9 +172,9 @@ func resultOf(err error) Result {
 		return Unknown
 	case errors.Is(err, errNotSent) || errors.Is(err, archive.ErrUnavailable):
 		return NotAttempted
-	case errors.Is(err, errGone):
+	case errors.Is(err, kube.ErrGone):
 		return Gone
-	case errors.Is(err, errChanged):
+	case errors.Is(err, kube.ErrChanged):
 		return Changed
 	}
 	return Errored

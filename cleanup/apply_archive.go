@@ -7,29 +7,22 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/jobsweep/jobsweep/cleanup/internal/archive"
+	"github.com/jobsweep/jobsweep/cleanup/internal/kube"
+	"github.com/jobsweep/jobsweep/cleanup/internal/save"
 	"github.com/jobsweep/jobsweep/internal/text"
 	"github.com/jobsweep/jobsweep/policy"
 )
 
 // openArchive removes old entries before it writes anything, so that a full volume can recover.
 func (a *applier) openArchive(ctx context.Context, planned plan, deletes bool) error {
-	if a.Archive.Keep > 0 {
-		present := make(map[types.UID]bool, len(planned.subjects))
-		for _, subject := range planned.subjects {
-			present[subject.Ref().UID] = true
-		}
-		var err error
-		a.report.Expired, err = a.expireEntries(ctx, a.cluster(), func(uid types.UID) bool { return present[uid] })
-		if err = orNotSent(ctx, err); err != nil && !errors.Is(err, errNotSent) {
-			a.report.problem("", "", err)
-		}
-	}
+	a.expireEntries(ctx, planned)
 	// A pass that only looks for unsaved Jobs must rewrite nothing if it finds none.
 	probe := deletes || a.Archive.When != ArchiveFinished
 	var err error
-	switch a.saver, err = openSaver(ctx, a.cluster(), a.Archive, probe); {
+	switch a.saver, err = save.Open(ctx, a.cluster, a.Archive.destination(), probe); {
 	case err == nil:
 		return nil
 	case ctx.Err() != nil:
@@ -38,17 +31,47 @@ func (a *applier) openArchive(ctx context.Context, planned plan, deletes bool) e
 	return a.report.fail(fmt.Errorf("nothing was deleted, because %w", err))
 }
 
+func (a *applier) closeArchive(ctx context.Context) {
+	defer a.saver.Close()
+	if a.report.Saved == 0 || a.reasonToGiveUp() != nil {
+		return
+	}
+	if err := a.saver.ReviewIndex(ctx); err != nil && ctx.Err() == nil {
+		a.report.warn("archive-index-unchecked", "the archive's index cannot be checked, so questions list all entries: "+err.Error())
+	}
+}
+
+// expireEntries removes what Archive.Keep lets go. A dry run only tells of it.
+func (p *pass) expireEntries(ctx context.Context, planned plan) {
+	if p.Archive.Location == "" || p.Archive.Keep == 0 {
+		return
+	}
+	present := sets.New[types.UID]()
+	for _, subject := range planned.subjects {
+		present.Insert(subject.Ref().UID)
+	}
+	expiry := save.Expiry{
+		Destination: p.Archive.destination(), Cluster: p.cluster, Scope: p.scope(),
+		KnownToExist: present.Has, DryRun: !p.Delete, Log: p.Log,
+	}
+	var err error
+	p.report.Expired, err = expiry.Run(ctx)
+	if err = orNotSent(ctx, err); err != nil && !errors.Is(err, errNotSent) {
+		p.report.problem("", "", err)
+	}
+}
+
 // saveKept saves a finished Job that stays, unless the archive has it.
 func (a *applier) saveKept(ctx context.Context, subject *policy.Subject) error {
 	ref := subject.Ref()
-	held, err := archive.Holds(ctx, a.saver.store, ref, subject.Pods())
+	held, err := archive.Holds(ctx, a.saver.Files, ref, subject.Pods())
 	if err != nil {
 		a.countArchiveFailure(err)
 	} else if !held {
 		_, err = a.save(ctx, subject, nil)
 	}
 	switch err = orNotSent(ctx, err); {
-	case errors.Is(err, errGone):
+	case errors.Is(err, kube.ErrGone):
 		a.Log.Warn("deleted before it could be saved", "namespace", text.Clean(ref.Namespace), "name", text.Clean(ref.Name))
 	case resultOf(err) == Errored:
 		a.report.problem(ref.Namespace, ref.Name, fmt.Errorf("it could not be archived: %w", err))
@@ -58,7 +81,8 @@ func (a *applier) saveKept(ctx context.Context, subject *policy.Subject) error {
 
 // save writes a subject's entry. If it is about to be deleted, fetched is given its pods as they were read.
 func (a *applier) save(ctx context.Context, subject *policy.Subject, fetched *policy.Recheck) (logsLost int, err error) {
-	entry, err := a.saver.saveSubject(ctx, subject, fetched, a.Archive.When == ArchiveFinished)
+	options := save.SubjectOptions{BeforeDelete: fetched, EvenIfLogsFail: a.Archive.When == ArchiveFinished}
+	entry, err := a.saver.Subject(ctx, subject, options)
 	a.countArchiveFailure(err)
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -75,8 +99,16 @@ func (a *applier) save(ctx context.Context, subject *policy.Subject, fetched *po
 func (a *applier) countArchiveFailure(err error) {
 	if errors.Is(err, archive.ErrStore) {
 		a.archiveFailures.Add(1)
-	} else if err == nil && a.reasonToGiveUp() == nil {
+	} else if err == nil {
 		a.archiveFailures.Store(0)
+	}
+}
+
+// checkArchive tells trouble with some entries, which stays where it is, from an archive that takes nothing.
+func (a *applier) checkArchive(ctx context.Context) {
+	a.archiveFailures.Store(0)
+	if err := a.saver.CheckWritable(ctx); err != nil {
+		a.archiveDown = fmt.Errorf("the archive failed %d times in a row, and takes no file now: %w", maxArchiveFailures, err)
 	}
 }
 
@@ -103,5 +135,5 @@ func (a *applier) addWarnings(ctx context.Context) {
 		a.report.warn("log-lost", fmt.Sprintf("%s went with a log that no longer existed and was not saved in full (%s); --archive-when finished and --watch save logs sooner",
 			text.Count(n, "Job"), text.Some(a.lostLogs, 5)))
 	}
-	a.report.Warnings = append(a.report.Warnings, a.events.flush(ctx)...)
+	a.report.Warnings = append(a.report.Warnings, a.events.Flush(ctx)...)
 }

@@ -28,9 +28,9 @@ func (p *pass) deleteRequest(ref policy.Ref) kube.Request {
 	}
 	return func(ctx context.Context) error {
 		if ref.Kind == policy.KindPod {
-			return p.client.CoreV1().Pods(ref.Namespace).Delete(ctx, ref.Name, options)
+			return p.cluster.Client.CoreV1().Pods(ref.Namespace).Delete(ctx, ref.Name, options)
 		}
-		return p.client.BatchV1().Jobs(ref.Namespace).Delete(ctx, ref.Name, options)
+		return p.cluster.Client.BatchV1().Jobs(ref.Namespace).Delete(ctx, ref.Name, options)
 	}
 }
 
@@ -40,19 +40,19 @@ var errAnswerLost = errors.New("the delete was sent and its answer was lost, so 
 // delete sends a delete that has been admitted, and then deletes the Job's pods.
 func (a *applier) delete(subject *policy.Subject) error {
 	ref := subject.Ref()
-	switch err := a.calls.Send(a.finishing, a.deleteRequest(ref)); {
+	switch err := a.cluster.Caller().Send(a.finishing, a.deleteRequest(ref)); {
 	case errors.Is(err, kube.ErrUnanswered):
 		return fmt.Errorf("%w: %w", errAnswerLost, err)
 	case apierrors.IsNotFound(err):
-		return errGone // and somebody may have orphaned its pods on purpose
+		return kube.ErrGone // and somebody may have orphaned its pods on purpose
 	case apierrors.IsConflict(err):
-		return errChanged
+		return kube.ErrChanged
 	case err != nil:
 		return kube.Explain("delete", resourceOf(ref), ref.Namespace, err)
 	}
 	item := Item{Decision: subject.Decision()}
 	a.Log.LogAttrs(a.finishing, slog.LevelInfo, "deleted", item.LogAttrs(a.report.Now)...)
-	a.events.jobDeleted(a.finishing, item.Decision, subject.Owner())
+	a.events.JobDeleted(a.finishing, item.Decision, subject.Owner())
 	a.deletePods(subject)
 	return nil
 }
@@ -61,14 +61,14 @@ func (a *applier) delete(subject *policy.Subject) error {
 // whole cluster shares it. The collector still deletes any pod that is left here.
 func (a *applier) deletePods(job *policy.Subject) {
 	for _, pod := range job.PodsToDelete() {
-		if a.collector.mustLeavePodsIn(pod.Namespace) {
+		if a.pace.mustLeavePodsIn(pod.Namespace) {
 			return
 		}
-		switch err := a.calls.Do(a.finishing, a.deleteRequest(pod)); {
+		switch err := a.cluster.Caller().Do(a.finishing, a.deleteRequest(pod)); {
 		case err == nil || apierrors.IsNotFound(err) || apierrors.IsConflict(err):
-			a.collector.notePodDelete(pod.Namespace, true)
+			a.pace.notePodDelete(pod.Namespace, true)
 		case kube.LacksPermission(err):
-			a.collector.notePodDelete(pod.Namespace, false)
+			a.pace.notePodDelete(pod.Namespace, false)
 		case a.finishing.Err() != nil || errors.Is(err, kube.ErrDown):
 			return
 		default:

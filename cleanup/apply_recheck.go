@@ -23,7 +23,7 @@ func (a *applier) recheck(ctx context.Context, subject *policy.Subject, fetched 
 	case !a.rejudged.allows(subject):
 		return a.whyNoLongerDue(ctx, subject.Ref())
 	case fetched != nil && !fetched.ShouldDelete():
-		return errChanged
+		return kube.ErrChanged
 	case subject.Ref().Kind == policy.KindPod:
 		return a.confirmOrphan(ctx, subject)
 	}
@@ -33,14 +33,14 @@ func (a *applier) recheck(ctx context.Context, subject *policy.Subject, fetched 
 // confirmOrphan asks for the pod's Job by name, which no selector can hide it from.
 func (a *applier) confirmOrphan(ctx context.Context, subject *policy.Subject) error {
 	namespace := subject.Ref().Namespace
-	job, err := kube.Get(ctx, a.calls, a.client.BatchV1().Jobs(namespace).Get, subject.JobName())
+	job, err := kube.Get(ctx, a.cluster.Caller(), a.cluster.Client.BatchV1().Jobs(namespace).Get, subject.JobName())
 	switch {
 	case apierrors.IsNotFound(err):
 		return nil
 	case err != nil:
 		return kube.Explain("get", "jobs", namespace, err)
 	case subject.CameFrom(job):
-		return errChanged
+		return kube.ErrChanged
 	}
 	return nil
 }
@@ -51,11 +51,11 @@ func (a *applier) recheckLivePods(ctx context.Context, subject *policy.Subject) 
 	if recheck == nil {
 		return nil
 	}
-	if err := kube.EachPod(ctx, a.calls, a.client, namespace, recheck.Selector, recheck.AddPod); err != nil {
+	if err := kube.EachPod(ctx, a.cluster.Caller(), a.cluster.Client, namespace, recheck.Selector, recheck.AddPod); err != nil {
 		return kube.Explain("list", "pods", namespace, err)
 	}
 	if !recheck.ShouldDelete() {
-		return errChanged
+		return kube.ErrChanged
 	}
 	return nil
 }
@@ -88,7 +88,7 @@ func (a *applier) confirm(ctx context.Context, deletions []*policy.Subject) (app
 }
 
 func (p *pass) rejudge(ctx context.Context) *rejudged {
-	again := &pass{Options: p.Options, client: p.client, calls: kube.NewCaller(p.qps(), p.RequestTimeout)}
+	again := &pass{Options: p.Options, cluster: p.cluster.Separate()}
 	again.Policy.MaxDeletions = nil // the confirmed plan is within the limit, and must not lose its places to Jobs that fell due since
 	again.report = newReport(&again.Options, time.Now())
 	fresh, err := again.read(ctx)
@@ -106,9 +106,9 @@ func (a *applier) whyNoLongerDue(ctx context.Context, ref policy.Ref) error {
 	if failure := a.rejudged.failure; failure != nil {
 		return fmt.Errorf("kept, because it could not be judged again after the wait at the prompt: %w", failure)
 	}
-	err := a.cluster().checkExists(ctx, ref)
-	if errors.Is(err, errGone) && !errors.Is(err, errReplaced) {
-		return errGone
+	err := a.cluster.CheckExists(ctx, ref)
+	if errors.Is(err, kube.ErrGone) && !errors.Is(err, kube.ErrReplaced) {
+		return kube.ErrGone
 	}
-	return errChanged
+	return kube.ErrChanged
 }

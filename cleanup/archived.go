@@ -4,15 +4,14 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/jobsweep/jobsweep/cleanup/internal/archive"
+	"github.com/jobsweep/jobsweep/cleanup/internal/scope"
 	"github.com/jobsweep/jobsweep/cleanup/internal/store"
-	"github.com/jobsweep/jobsweep/internal/glob"
 	"github.com/jobsweep/jobsweep/policy"
 )
 
@@ -32,9 +31,9 @@ type ArchiveQuery struct {
 // ArchiveContents are what an ArchiveQuery found.
 type ArchiveContents struct {
 	Entries []*ArchiveEntry
-	// Incomplete names the folders in which saving began and did not finish.
+	// Incomplete names the folders in which saving began and did not finish. They are among the Entries too.
 	Incomplete []string
-	// Damaged has an error for each entry that cannot be read.
+	// Damaged has an error for each entry or folder that cannot be read.
 	Damaged []error
 }
 
@@ -57,7 +56,7 @@ type (
 // ReadArchive returns the entries that a query selects, ordered by namespace and name.
 func ReadArchive(ctx context.Context, from ArchiveOptions, query ArchiveQuery) (*ArchiveContents, error) {
 	contents := &ArchiveContents{}
-	return contents, from.withStore(ctx, func(files store.Store) error {
+	return contents, store.Use(ctx, from.place(), func(files store.Store) error {
 		found, err := archive.Find(ctx, files, archive.Query{Name: query.Name, Namespaces: query.Namespaces, Since: query.Since})
 		if err != nil {
 			return err
@@ -68,7 +67,7 @@ func ReadArchive(ctx context.Context, from ArchiveOptions, query ArchiveQuery) (
 			case err != nil:
 				contents.Damaged = append(contents.Damaged, err)
 			case selected:
-				item := Item{Decision: saved.Decision, ArchivedAt: saved.ArchivedAt, DeletedUnfinished: saved.DeletedUnfinished}
+				item := Item{Decision: saved.Decision, ArchivedAt: saved.ArchivedAt, DeletedUnfinished: saved.DeletedUnfinished, Incomplete: saved.Incomplete}
 				contents.Entries = append(contents.Entries, &ArchiveEntry{Item: item, Pods: saved.Pods, saved: saved, from: &from})
 			}
 		}
@@ -77,28 +76,12 @@ func ReadArchive(ctx context.Context, from ArchiveOptions, query ArchiveQuery) (
 }
 
 func (q *ArchiveQuery) selects(ctx context.Context, files store.Store, saved *archive.Saved) (bool, error) {
-	namespace := saved.Decision.Namespace
-	if len(q.Namespaces) > 0 && !slices.Contains(q.Namespaces, namespace) || glob.Any(q.ExcludeNamespaces, namespace) {
-		return false, nil
-	}
-	if q.Selector == nil || q.Selector.Empty() {
-		return true, nil
+	wanted := scope.Scope{Namespaces: q.Namespaces, Excluded: q.ExcludeNamespaces, Selector: q.Selector}
+	if covered := wanted.Covers(saved.Decision.Namespace); !covered || !wanted.HasSelector() {
+		return covered, nil
 	}
 	set, err := saved.Labels(ctx, files)
-	return err == nil && q.Selector.Matches(set), err
-}
-
-// withStore names the archive in any error.
-func (o *ArchiveOptions) withStore(ctx context.Context, use func(store.Store) error) error {
-	files, err := store.Open(ctx, o.place())
-	if err == nil {
-		defer files.Close()
-		err = use(files)
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", o.Location, err)
-	}
-	return nil
+	return err == nil && wanted.Selects(set), err
 }
 
 // Job returns the Job as it was saved. An orphan pod's entry has none.
@@ -106,7 +89,7 @@ func (e *ArchiveEntry) Job(ctx context.Context) (job *batchv1.Job, err error) {
 	if e.Kind != policy.KindJob {
 		return nil, fmt.Errorf("%s is an orphan pod, and its Job was not saved", e.Name)
 	}
-	err = e.from.withStore(ctx, func(files store.Store) (err error) {
+	err = store.Use(ctx, e.from.place(), func(files store.Store) (err error) {
 		job, err = e.saved.Job(ctx, files)
 		return err
 	})
@@ -116,7 +99,7 @@ func (e *ArchiveEntry) Job(ctx context.Context) (job *batchv1.Job, err error) {
 // Story tells the entry's timeline from its saved objects.
 func (e *ArchiveEntry) Story(ctx context.Context) (Story, error) {
 	story := Story{Item: e.Item, Warnings: []policy.Warning{}}
-	err := e.from.withStore(ctx, func(files store.Store) error {
+	err := store.Use(ctx, e.from.place(), func(files store.Store) error {
 		timeline, err := e.saved.Timeline(ctx, files)
 		story.Timeline = orEmpty(timeline)
 		return err
@@ -126,5 +109,5 @@ func (e *ArchiveEntry) Story(ctx context.Context) (Story, error) {
 
 // CopyLog writes one of the entry's logs, uncompressed.
 func (e *ArchiveEntry) CopyLog(ctx context.Context, to io.Writer, log ArchivedLog) error {
-	return e.from.withStore(ctx, func(files store.Store) error { return e.saved.CopyLog(ctx, files, to, log) })
+	return store.Use(ctx, e.from.place(), func(files store.Store) error { return e.saved.CopyLog(ctx, files, to, log) })
 }

@@ -146,7 +146,7 @@ func (r *fileReader) listArchive(ctx context.Context, location string) error {
 		r.report.problem("", "", fmt.Errorf("%s: %w", location, err))
 	}
 	if n := len(contents.Incomplete); n > 0 {
-		r.report.warn("archive-incomplete", fmt.Sprintf("%s: %s with no entry.json (%s): archiving did not finish, so jobsweep has not deleted those",
+		r.report.warn("archive-incomplete", fmt.Sprintf("%s: %s with no entry.json (%s): saving was cut short or is under way, so those are judged from the files that are there",
 			location, text.Count(n, "incomplete folder"), text.Some(contents.Incomplete, 5)))
 	}
 	return nil

@@ -56,7 +56,7 @@ func (d *dumpSink) AddPod(pod *corev1.Pod) {
 func (d *dumpSink) admit(namespace string, count *int) bool {
 	*count++
 	d.Progress(d.progress)
-	if d.covers(namespace) {
+	if d.scope().Covers(namespace) {
 		d.occupied[namespace] = true
 	}
 	return d.occupied[namespace]
@@ -68,7 +68,7 @@ func (d *dumpSink) AddNamespace(namespace *corev1.Namespace) {
 }
 
 func (d *dumpSink) AddCronJob(cron *batchv1.CronJob) {
-	if d.covers(cron.Namespace) {
+	if d.scope().Covers(cron.Namespace) {
 		d.inventory.AddCronJob(cron)
 	}
 }

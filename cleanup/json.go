@@ -27,7 +27,7 @@ func (r *Report) WriteJSON(w io.Writer) error {
 	if r.Plan != nil {
 		put(out, ",\n\"plan\":", r.Plan)
 	}
-	if !r.DryRun && r.options != nil && r.options.Archive.Location != "" {
+	if (!r.DryRun || r.Expired > 0) && r.options != nil && r.options.Archive.Location != "" {
 		put(out, ",\n\"archive\":", archiveCounts{r.Saved, r.LogsLost, r.Expired})
 	}
 	summary.Groups = r.groups()

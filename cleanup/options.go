@@ -9,9 +9,12 @@ import (
 	"slices"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/jobsweep/jobsweep/cleanup/internal/events"
+	"github.com/jobsweep/jobsweep/cleanup/internal/kube"
+	"github.com/jobsweep/jobsweep/cleanup/internal/save"
+	"github.com/jobsweep/jobsweep/cleanup/internal/scope"
 	"github.com/jobsweep/jobsweep/cleanup/internal/store"
 	"github.com/jobsweep/jobsweep/internal/glob"
 	"github.com/jobsweep/jobsweep/policy"
@@ -108,6 +111,10 @@ func (o ArchiveOptions) place() store.Place {
 	return store.Place{Location: o.Location, Endpoint: o.Endpoint, Addressing: o.Addressing}
 }
 
+func (o ArchiveOptions) destination() save.Destination {
+	return save.Destination{Place: o.place(), LogLimit: o.LogLimit, Keep: o.Keep}
+}
+
 // Progress says how far a pass has come.
 type Progress struct {
 	Jobs, Pods  int // read so far
@@ -148,24 +155,25 @@ func (o *Options) prepare() error {
 	return o.Policy.Validate()
 }
 
-func (o *Options) qps() float64 {
-	if o.QPS == nil {
-		return DefaultQPS
-	}
-	return *o.QPS
+// connect gives a client the Options' limits.
+func (o *Options) connect(client Client) *kube.Cluster {
+	return kube.Connect(client, *cmp.Or(o.QPS, new(float64(DefaultQPS))), o.RequestTimeout)
 }
 
-// covers reports whether a namespace is part of the pass.
-func (o *Options) covers(namespace string) bool {
-	return (len(o.Namespaces) == 0 || slices.Contains(o.Namespaces, namespace)) && !glob.Any(o.ExcludeNamespaces, namespace)
+// newEventWriter returns nil unless Events are asked for and the run may write.
+func (o *Options) newEventWriter(cluster *kube.Cluster) (*events.Writer, error) {
+	if !o.Events {
+		return nil, nil
+	}
+	writer, err := events.NewWriter(cluster)
+	if !o.Delete {
+		return nil, err
+	}
+	return writer, err
 }
 
-// scopes are the namespaces to list, or else metav1.NamespaceAll alone.
-func (o *Options) scopes() []string {
-	if len(o.Namespaces) == 0 {
-		return []string{metav1.NamespaceAll}
-	}
-	return slices.DeleteFunc(slices.Clone(o.Namespaces), func(name string) bool { return !o.covers(name) })
+func (o *Options) scope() scope.Scope {
+	return scope.Scope{Namespaces: o.Namespaces, Excluded: o.ExcludeNamespaces, Selector: o.Selector}
 }
 
 // errTimeout is the cause of a pass that ran out of time.

@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/jobsweep/jobsweep/cleanup/internal/judge"
 	"github.com/jobsweep/jobsweep/cleanup/internal/kube"
 	"github.com/jobsweep/jobsweep/internal/text"
 	"github.com/jobsweep/jobsweep/policy"
@@ -38,7 +39,7 @@ func newReader(p *pass, inventory *policy.Inventory) *reader {
 func (r *reader) read(ctx context.Context) error {
 	var readable []string
 	var failure error
-	for _, scope := range r.scopes() {
+	for _, scope := range r.scope().NamespacesToList() {
 		if err := r.listJobs(ctx, scope); err != nil {
 			failure = r.markUnread(ctx, scope, "its namespace's Jobs", kube.Explain("list", "jobs", scope, err))
 			continue
@@ -89,11 +90,11 @@ func (r *reader) listJobs(ctx context.Context, scope string) error {
 	if r.inventory.WantsOrphans() {
 		selector = "" // a Job that the server left out would make orphans of its pods
 	}
-	return kube.EachJob(ctx, r.calls, r.client, scope, selector, func(job *batchv1.Job) {
-		if r.covers(job.Namespace) {
+	return kube.EachJob(ctx, r.cluster.Caller(), r.cluster.Client, scope, selector, func(job *batchv1.Job) {
+		if r.scope().Covers(job.Namespace) {
 			r.inventory.AddJob(job)
 			r.inUse[job.Namespace] = true
-			if hasManualSelector(job) {
+			if judge.HasManualSelector(job) {
 				r.manualSelector[job.Namespace] = true
 			}
 		}
@@ -142,9 +143,9 @@ func (r *reader) listPods(ctx context.Context, scope string) error {
 		selector = ""
 	}
 	orphans := r.inventory.WantsOrphans()
-	return kube.EachPod(ctx, r.calls, r.client, scope, selector, func(pod *corev1.Pod) {
+	return kube.EachPod(ctx, r.cluster.Caller(), r.cluster.Client, scope, selector, func(pod *corev1.Pod) {
 		listedApart := scope == metav1.NamespaceAll && r.manualSelector[pod.Namespace]
-		if !listedApart && (r.inUse[pod.Namespace] || orphans && r.covers(pod.Namespace)) {
+		if !listedApart && (r.inUse[pod.Namespace] || orphans && r.scope().Covers(pod.Namespace)) {
 			r.inventory.AddPod(pod)
 			r.inUse[pod.Namespace] = true
 		}
@@ -163,9 +164,9 @@ func (r *reader) readNamespaces(ctx context.Context, scope string) {
 	}
 	missing := maps.Clone(r.inUse)
 	// If the list fails, or lacks a Namespace, a get for each says why.
-	_ = kube.List(ctx, r.calls, "", r.client.CoreV1().Namespaces().List, func(page *corev1.NamespaceList) {
+	_ = kube.List(ctx, r.cluster.Caller(), "", r.cluster.Client.CoreV1().Namespaces().List, func(page *corev1.NamespaceList) {
 		for i := range page.Items {
-			if namespace := &page.Items[i]; r.covers(namespace.Name) {
+			if namespace := &page.Items[i]; r.scope().Covers(namespace.Name) {
 				r.inventory.AddNamespace(namespace)
 				delete(missing, namespace.Name)
 			}
@@ -178,7 +179,7 @@ func (r *reader) readNamespaces(ctx context.Context, scope string) {
 
 // getNamespace needs no ClusterRole: a Role may grant get on its own Namespace.
 func (r *reader) getNamespace(ctx context.Context, name string) {
-	namespace, err := kube.Get(ctx, r.calls, r.client.CoreV1().Namespaces().Get, name)
+	namespace, err := r.cluster.GetNamespace(ctx, name)
 	switch {
 	case err == nil:
 		r.inventory.AddNamespace(namespace)
@@ -196,9 +197,9 @@ func (r *reader) getNamespace(ctx context.Context, name string) {
 // readCronJobs only feeds a warning, so the pass goes on without them.
 func (r *reader) readCronJobs(ctx context.Context, scopes []string) {
 	for _, scope := range scopes {
-		err := kube.List(ctx, r.calls, "", r.client.BatchV1().CronJobs(scope).List, func(page *batchv1.CronJobList) {
+		err := kube.List(ctx, r.cluster.Caller(), "", r.cluster.Client.BatchV1().CronJobs(scope).List, func(page *batchv1.CronJobList) {
 			for i := range page.Items {
-				if cron := &page.Items[i]; r.covers(cron.Namespace) {
+				if cron := &page.Items[i]; r.scope().Covers(cron.Namespace) {
 					r.inventory.AddCronJob(cron)
 				}
 			}

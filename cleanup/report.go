@@ -11,8 +11,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/jobsweep/jobsweep/cleanup/internal/judge"
 	"github.com/jobsweep/jobsweep/internal/text"
 	"github.com/jobsweep/jobsweep/policy"
+	"github.com/jobsweep/jobsweep/policy/verdict"
 )
 
 // Result is what came of a planned deletion in a real run.
@@ -39,7 +41,12 @@ type Item struct {
 	ArchivedAt time.Time `json:"archivedAt,omitzero"`
 	// DeletedUnfinished is set on an archived Job that was deleted before it was seen to finish.
 	DeletedUnfinished bool `json:"deletedUnfinished,omitempty"`
+	// Incomplete is set on an archived Item whose saving was cut short or is under way. It is judged from the files that are there.
+	Incomplete bool `json:"incomplete,omitempty"`
 }
+
+// Cause returns the finding that best says what led to the verdict, or the zero Finding.
+func (i *Item) Cause() verdict.Finding { return judge.Cause(i.Verdict) }
 
 // Problem is an error that did not stop the pass, or the one that did.
 type Problem struct {
@@ -58,7 +65,7 @@ type Report struct {
 	Errors      []Problem
 	Warnings    []policy.Warning
 	// Saved counts the Jobs and orphan pods that the pass wrote to the archive, and LogsLost the
-	// logs that those it deleted no longer had. Expired counts the entries that it removed.
+	// logs that those it deleted no longer had. Expired counts the entries that it removed, or would in a dry run.
 	Saved, LogsLost, Expired int
 	// Rules counts the Jobs that each rule of the policy matched.
 	Rules []policy.RuleMatch

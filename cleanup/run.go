@@ -34,9 +34,8 @@ func NewClient(config *rest.Config) (Client, error) {
 // pass is what reading and applying share in one Run.
 type pass struct {
 	Options
-	client Client
-	calls  *kube.Caller
-	report *Report
+	cluster *kube.Cluster
+	report  *Report
 }
 
 // Run makes one pass over a cluster. It always returns a true Report. The
@@ -52,7 +51,7 @@ func Run(ctx context.Context, client Client, options Options) (*Report, error) {
 	}
 	ctx, cancel := options.withTimeout(ctx)
 	defer cancel()
-	p := &pass{Options: options, client: kube.Checked(client), calls: kube.NewCaller(options.qps(), options.RequestTimeout), report: report}
+	p := &pass{Options: options, cluster: options.connect(client), report: report}
 	planned, err := p.read(ctx)
 	report.describe(planned)
 	if p.Archive.Location != "" && !p.Watched {
@@ -60,11 +59,11 @@ func Run(ctx context.Context, client Client, options Options) (*Report, error) {
 	}
 	if err == nil && p.Delete {
 		err = p.apply(ctx, planned)
+	} else if err == nil {
+		p.expireEntries(ctx, planned)
 	}
 	return report.close(ctx, err)
 }
-
-func (p *pass) cluster() cluster { return cluster{p.client, func() *kube.Caller { return p.calls }} }
 
 // read makes a plan of whatever it could read, also when it returns an error.
 func (p *pass) read(ctx context.Context) (plan, error) {
@@ -77,7 +76,7 @@ func (p *pass) read(ctx context.Context) (plan, error) {
 // checkClock takes the earlier of our clock and the API server's, so that a fast clock deletes nothing early.
 func (p *pass) checkClock() {
 	const worthAWarning = time.Minute
-	server := p.calls.ServerTime()
+	server := p.cluster.Caller().ServerTime()
 	if !p.Now.IsZero() || server.IsZero() || !server.Before(p.report.Now) {
 		return
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/jobsweep/jobsweep/cli/internal/render"
+	"github.com/jobsweep/jobsweep/cli/internal/ask"
 	"github.com/jobsweep/jobsweep/internal/text"
 )
 
@@ -62,7 +62,7 @@ func (a *app) completeNames(takes nameArguments) cobra.CompletionFunc {
 }
 
 // runsToComplete says nothing of errors, which would land in the middle of a command line.
-func (a *app) runsToComplete(ctx context.Context, takes nameArguments) []render.Run {
+func (a *app) runsToComplete(ctx context.Context, takes nameArguments) []ask.Run {
 	ctx, cancel := context.WithTimeout(ctx, completionPatience)
 	defer cancel()
 	a.console, a.In = newConsole(io.Discard), strings.NewReader("")
@@ -76,6 +76,6 @@ func (a *app) runsToComplete(ctx context.Context, takes nameArguments) []render.
 	if err != nil {
 		return nil
 	}
-	runs, _, _ := l.readRuns(ctx, &historyQuery{})
+	runs, _ := new(historyQuery).find(ctx, l)
 	return runs
 }

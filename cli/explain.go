@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"reflect"
 	"slices"
@@ -9,7 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/jobsweep/jobsweep/cleanup"
+	"github.com/jobsweep/jobsweep/cli/internal/ask"
 	"github.com/jobsweep/jobsweep/cli/internal/render"
+	"github.com/jobsweep/jobsweep/internal/text"
 	"github.com/jobsweep/jobsweep/policy"
 )
 
@@ -51,29 +54,27 @@ func (a *app) explain(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	l.files.ArchivedName = name
-	report, fatal := l.run(ctx)
+	found := l.find(ctx, ask.Query{Name: name})
+	report := found.Report
 	a.tellWarnings(slices.DeleteFunc(report.Warnings, isAboutOtherJobs))
 	if report.Interrupted {
 		return outcome(report, nil)
 	}
-	stories, err := l.stories(ctx, report, name)
-	a.tellErrors(report.Errors)
-	switch {
-	case len(stories) == 0 && fatal != nil && err == nil:
-		return outcome(report, fatal)
-	case err != nil:
-		return err
-	case len(stories) == 0:
-		return l.notFound(name, report)
+	switch a.tellErrors(report.Errors); {
+	case found.ArchiveErr != nil && len(found.Jobs) > 0: // a pass's command line may name an archive that the pass has yet to create
+		a.tellWarnings([]policy.Warning{{Code: "archive-unread", Message: text.Clean(found.ArchiveErr.Error())}})
+	case found.ArchiveErr != nil:
+		return found.ArchiveErr
+	case len(found.Jobs) == 0 && found.LiveErr != nil:
+		return outcome(report, found.LiveErr)
+	case len(found.Jobs) == 0:
+		return l.notFound(name, found)
 	}
-	if stories, err = chooseByUID(a, stories, func(s *cleanup.Story) *cleanup.Item { return &s.Item }); err != nil {
-		return err
+	job, err := a.choose(found.Jobs)
+	if err == nil {
+		err = l.printStory(ctx, job, report)
 	}
-	if err := l.printStory(stories, report); err != nil {
-		return err
-	}
-	return outcome(report, nil)
+	return cmp.Or(err, outcome(report, nil))
 }
 
 // isAboutOtherJobs reports a warning about the whole pass. A story has its own Job's warnings.
@@ -81,36 +82,12 @@ func isAboutOtherJobs(w policy.Warning) bool {
 	return slices.Contains([]string{"history-limit", "own-ttl", "vanishes-unsaved", "rule-matched-nothing"}, w.Code)
 }
 
-// stories has the report's first, and then the archive's. It adds the archive's damage to the report's errors.
-func (l *lookup) stories(ctx context.Context, report *cleanup.Report, name string) ([]cleanup.Story, error) {
-	stories, err := report.Stories(ctx, name)
+func (l *lookup) printStory(ctx context.Context, job *ask.Job, report *cleanup.Report) error {
+	story, err := job.Story(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	entries, damage, err := l.readArchive(ctx, cleanup.ArchiveQuery{Name: name})
-	if err != nil && len(stories) > 0 { // a pass's command line may name an archive that the pass has yet to create
-		l.tellWarnings([]policy.Warning{{Code: "archive-unread", Message: problemOf(err).Message}})
-	} else if err != nil {
-		return nil, err
-	}
-	report.Errors = append(report.Errors, damage...)
-	for _, entry := range entries {
-		story, err := entry.Story(ctx)
-		if err != nil {
-			return nil, err
-		}
-		stories = append(stories, story)
-	}
-	return stories, nil
-}
-
-// printStory joins the records of one Job, of which the cluster's comes first.
-func (l *lookup) printStory(records []cleanup.Story, report *cleanup.Report) error {
-	story := records[0]
-	exists := !archived(&story.Item)
-	if last := &records[len(records)-1]; exists && archived(&last.Item) && withArchived(&story.Item, &last.Item) {
-		story.Timeline = last.Timeline
-	}
+	exists := job.InCluster()
 	builtIn := exists && !l.Policy.given && reflect.ValueOf(l.options.Policy.Overrides).IsZero()
 	if l.Output.value != outputJSON {
 		return render.Story(l.Out, &story, render.StoryContext{Now: report.Now, Exists: exists, BuiltInPolicy: builtIn})

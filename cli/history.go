@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/jobsweep/jobsweep/cleanup"
+	"github.com/jobsweep/jobsweep/cli/internal/ask"
 	"github.com/jobsweep/jobsweep/cli/internal/render"
 	"github.com/jobsweep/jobsweep/internal/text"
 	"github.com/jobsweep/jobsweep/policy"
@@ -74,7 +74,8 @@ func (a *app) history(ctx context.Context, query *historyQuery) error {
 	if err != nil {
 		return err
 	}
-	runs, report, unread := l.readRuns(ctx, query)
+	runs, found := query.find(ctx, l)
+	report := found.Report
 	a.tellWarnings(slices.DeleteFunc(report.Warnings, func(w policy.Warning) bool { return !isAboutTheSource(w) }))
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -83,10 +84,10 @@ func (a *app) history(ctx context.Context, query *historyQuery) error {
 	if err := l.printHistory(history, report.Errors); err != nil {
 		return err
 	}
-	if a.tellErrors(report.Errors); unread {
+	if a.tellErrors(report.Errors); found.LiveErr != nil && (found.ArchiveErr != nil || l.archive.Location == "") {
 		return reported(exitCouldNotRun)
 	}
-	l.tellHistoryGaps(query, history, report)
+	l.tellHistoryGaps(query, history, found)
 	return outcome(report, nil)
 }
 
@@ -95,73 +96,24 @@ func isAboutTheSource(w policy.Warning) bool {
 	return strings.Contains(w.Code, "dump") || w.Code == "namespace-missing" || w.Code == "archive-incomplete"
 }
 
-// readRuns returns one run for each Job that the query's name and --since select, newest first.
-// The report has every error; unread is set if no place could be read.
-func (l *lookup) readRuns(ctx context.Context, query *historyQuery) (runs []render.Run, report *cleanup.Report, unread bool) {
-	archiveQuery := cleanup.ArchiveQuery{}
-	if !query.cronJob {
-		archiveQuery.Name = query.name
+// find returns the runs that the query's name and --since select. The Report has every error.
+func (q *historyQuery) find(ctx context.Context, l *lookup) ([]ask.Run, *ask.Found) {
+	query, cronJob := ask.Query{Name: q.name}, ""
+	if q.cronJob {
+		query.Name, cronJob = "", q.name
 	}
-	if query.since.given && query.since.value != policy.Never {
-		archiveQuery.Since = cmp.Or(l.options.Now, time.Now()).Add(-time.Duration(query.since.value))
+	if q.since.given && q.since.value != policy.Never {
+		query.Since = cmp.Or(l.options.Now, time.Now()).Add(-time.Duration(q.since.value))
 	}
-	l.files.ArchivedName, l.files.ArchivedSince = archiveQuery.Name, archiveQuery.Since
-	report, fatal := l.run(ctx)
-	entries, damage, err := l.readArchive(ctx, archiveQuery)
-	if report.Errors = append(report.Errors, damage...); err != nil {
-		report.Errors = append(report.Errors, problemOf(err))
-	}
-	merged := runSet{}
-	for item := range report.Items() {
-		merged.add(&item, query.target)
-	}
-	for _, entry := range entries {
-		merged.add(&entry.Item, query.target)
-	}
-	return merged.endedSince(archiveQuery.Since), report, fatal != nil && (err != nil || l.archive.Location == "")
-}
-
-// runKey has more than the UID because an abridged dump may have none.
-type runKey struct {
-	namespace, name string
-	uid             types.UID
-}
-
-type runSet map[runKey]render.Run
-
-// add must be given the cluster's items before the archives'.
-func (s runSet) add(item *cleanup.Item, t target) {
-	wanted := t.name == "" || !t.cronJob && item.Name == t.name || t.cronJob && item.Owner == "CronJob/"+t.name
-	if item.Kind != policy.KindJob || !wanted {
-		return
-	}
-	key := runKey{item.Namespace, item.Name, item.UID}
-	switch run, known := s[key]; {
-	case known && run.InCluster:
-		withArchived(&run.Item, item)
-		s[key] = run
-	case !known || item.ArchivedAt.After(run.ArchivedAt):
-		s[key] = render.Run{Item: *item, InCluster: !archived(item)}
-	}
-}
-
-func (s runSet) endedSince(since time.Time) []render.Run {
-	runs := slices.DeleteFunc(slices.Collect(maps.Values(s)), func(run render.Run) bool {
-		if run.State == verdict.Active {
-			return !run.InCluster && run.ArchivedAt.Before(since)
-		}
-		return run.Since.Before(since)
-	})
-	slices.SortFunc(runs, func(a, b render.Run) int {
-		return cmp.Or(b.Began().Compare(a.Began()), strings.Compare(a.Namespace, b.Namespace), strings.Compare(b.Name, a.Name), cmp.Compare(a.UID, b.UID))
-	})
-	return runs
+	found := l.find(ctx, query)
+	found.AddError(found.ArchiveErr)
+	return found.Runs(cronJob, query.Since), found
 }
 
 // history sums up a CronJob before --state leaves out any of its runs.
-func (q *historyQuery) history(runs []render.Run, now time.Time) *render.History {
-	history := &render.History{Now: now, Items: []render.Run{}}
-	byNamespace := map[string][]render.Run{}
+func (q *historyQuery) history(runs []ask.Run, now time.Time) *render.History {
+	history := &render.History{Now: now, Items: []ask.Run{}}
+	byNamespace := map[string][]ask.Run{}
 	for _, run := range runs {
 		if q.cronJob {
 			byNamespace[run.Namespace] = append(byNamespace[run.Namespace], run)
@@ -195,18 +147,15 @@ func (l *lookup) printHistory(history *render.History, problems []cleanup.Proble
 }
 
 // tellHistoryGaps says why there are no runs, and where more may be.
-func (l *lookup) tellHistoryGaps(query *historyQuery, history *render.History, report *cleanup.Report) {
+func (l *lookup) tellHistoryGaps(query *historyQuery, history *render.History, found *ask.Found) {
 	if len(history.Items) == 0 {
 		where := ""
 		if len(l.options.Namespaces) > 0 {
 			where = " in namespace " + strings.Join(l.options.Namespaces, ", ")
 		}
 		l.note("No runs found%s.", where)
-		for item := range report.Items() {
-			if !query.cronJob && item.Owner == "CronJob/"+query.name {
-				l.note("%s is a CronJob: %s history cronjob/%[1]s lists its runs.", query.name, text.Command())
-				break
-			}
+		if !query.cronJob && found.IsCronJob(query.name) {
+			l.note("%s is a CronJob: %s history cronjob/%[1]s lists its runs.", query.name, text.Command())
 		}
 	}
 	if l.cluster != nil && l.archive.Location == "" && (query.cronJob || len(history.Items) == 0) {

@@ -15,6 +15,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/yaml"
+
+	"github.com/jobsweep/jobsweep/cli/internal/ask"
 )
 
 var (
@@ -45,7 +47,7 @@ func (a *app) manifestCommand(flags flagGroups) *cobra.Command {
 		Args:              oneArgument("the name of a Job"),
 		ValidArgsFunction: a.completeNames(oneJob),
 		RunE: a.action(func(ctx context.Context, args []string) error {
-			return a.withJob(ctx, args[0], func(copies []jobCopy) error { return a.printManifest(ctx, &copies[0], name.value, format.value) })
+			return a.withJob(ctx, args[0], func(job *ask.Job) error { return a.printManifest(ctx, &job.Records[0], name.value, format.value) })
 		}),
 	}
 	withFlags(command, a.namesakeFlags(), placeFlags(flags, "read this archive, and no cluster"), output, flags.connection)
@@ -60,13 +62,13 @@ func parseNewName(s string) (string, error) {
 	return s, nil
 }
 
-func (a *app) printManifest(ctx context.Context, from *jobCopy, name string, format outputFormat) error {
-	job, err := from.Job(ctx)
+func (a *app) printManifest(ctx context.Context, from *ask.Record, name string, format outputFormat) error {
+	job, err := from.Manifest(ctx)
 	if err != nil {
 		return err
 	}
 	manifest := newManifest(job, cmp.Or(name, job.Name))
-	if !archived(&from.Item) && manifest.Metadata.Name == job.Name {
+	if !from.Archived() && manifest.Metadata.Name == job.Name {
 		a.note("%s still exists: give the copy another name with --name, or delete the original first.", job.Name)
 	}
 	if manifest.Spec.Selector != nil {

@@ -9,31 +9,37 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/jobsweep/jobsweep/policy"
 	"github.com/jobsweep/jobsweep/policy/verdict"
 )
 
-const (
-	// mostRewrites bounds how often one Commit starts over because another writer added files.
-	mostRewrites = 10
-	// podReaders is how many pods' folders are read at once.
-	podReaders = 8
-)
+// mostRewrites bounds how often one Commit starts over because another writer added files.
+const mostRewrites = 10
 
-// Judgment is what the caller has decided about the object that it saves.
-type Judgment struct {
-	Decision policy.Decision
-	// Sidecars are the names that were taken for sidecars in reaching it.
-	Sidecars          []string
-	DeletedUnfinished bool
+// Judge decides about an entry's Job or orphan pod, once it has been given each saved pod.
+type Judge interface {
+	AddPod(*corev1.Pod)
+	Decide(now time.Time) *policy.Subject
 }
+
+// AsDecided is for a Commit whose caller has decided already.
+func AsDecided(subject *policy.Subject) func() Judge { return func() Judge { return decided{subject} } }
+
+type decided struct{ subject *policy.Subject }
+
+func (decided) AddPod(*corev1.Pod) {}
+
+func (d decided) Decide(time.Time) *policy.Subject { return d.subject }
 
 // Committed is an entry as it was written.
 type Committed struct {
 	Entry
+	// Subject is what the Judge gave.
+	Subject *policy.Subject
 	// LogsLost counts the logs, and the pods, that went before they could be saved.
 	LogsLost int
 }
@@ -41,107 +47,110 @@ type Committed struct {
 // Commit writes entry.json from all that the folder holds. A Job's verdict is
 // worked out again there, so that pods which have gone since they were saved count.
 //
-// It then lists the folder again, and starts over if that has changed. So
-// whichever process writes entry.json last has seen every other's files.
-func (d *Draft) Commit(ctx context.Context, judgment Judgment) (*Committed, error) {
+// It then lists the folder again, and starts over with a new Judge if that has
+// changed. So whichever process writes entry.json last has seen every other's files.
+func (d *Draft) Commit(ctx context.Context, newJudge func() Judge) (*Committed, error) {
 	var written *Committed
+	var sources *listing
 	for range mostRewrites {
-		now, err := d.list(ctx)
+		now, err := listEntry(ctx, d.store, d.folder, "")
 		if err != nil {
-			return nil, err
+			return nil, asStoreError(err)
 		}
-		if written != nil && now.equal(d.listing) {
+		if written != nil && (now.sameSources(sources) || d.WillCommitAgain != nil && d.WillCommitAgain()) {
 			return written, nil
 		}
-		d.listing = now
-		if written, err = d.assemble(ctx, judgment); err == nil {
-			err = d.putEntry(ctx, &written.Entry)
+		sources = now
+		written, err = d.assemble(ctx, sources, newJudge())
+		if errors.Is(err, errDamaged) && sources.top.has(summaryFile) {
+			delete(sources.top, summaryFile)
+			written, err = d.assemble(ctx, sources, newJudge())
+		}
+		if err == nil {
+			err = d.putEntry(ctx, sources, &written.Entry)
 		}
 		if err != nil {
-			return nil, stored(err)
+			return nil, asStoreError(err)
 		}
 	}
 	return nil, errors.New("another process keeps adding to its entry in the archive")
 }
 
-func (d *Draft) putEntry(ctx context.Context, entry *Entry) error {
-	if ended := entry.Decision.FinishedAt; !ended.IsZero() {
-		if err := d.store.Put(ctx, path.Join(d.folder, ended.UTC().Format(endedFile)), bytes.NewReader(nil)); err != nil {
+func (d *Draft) putEntry(ctx context.Context, sources *listing, entry *Entry) error {
+	ended := entry.Decision.FinishedAt
+	if err := d.index.add(ctx, d.folder, ended); err != nil {
+		return err
+	}
+	if name := ended.UTC().Format(endedFile); !ended.IsZero() && !sources.top.has(name) {
+		if err := d.store.Put(ctx, path.Join(d.folder, name), bytes.NewReader(nil)); err != nil {
 			return err
 		}
 	}
 	return putJSON(ctx, d.store, path.Join(d.folder, entryFile), entry)
 }
 
-func (d *Draft) assemble(ctx context.Context, judgment Judgment) (*Committed, error) {
+func (d *Draft) assemble(ctx context.Context, sources *listing, judge Judge) (*Committed, error) {
 	c := &Committed{Entry: Entry{
-		stamp: entryStamp, ArchivedAt: time.Now().UTC().Truncate(time.Second), ResourceVersion: d.ref.ResourceVersion,
-		Decision: judgment.Decision, Sidecars: judgment.Sidecars, Pods: []Pod{},
+		stamp: entryStamp, ArchivedAt: time.Now().UTC().Truncate(time.Second), ResourceVersion: d.ref.ResourceVersion, Pods: []Pod{},
 	}}
-	evidence, err := d.addSavedPods(ctx, c)
-	if err != nil {
+	var evidence []*verdict.Pod
+	pods := &podsReader{store: d.store, folder: d.folder, listed: sources, take: func(pod *describedPod) {
+		c.Pods, c.LogsLost = append(c.Pods, pod.Pod), c.LogsLost+pod.LogsLost
+		if pod.Object != nil {
+			judge.AddPod(pod.Object)
+			evidence = append(evidence, verdict.ReadPod(pod.Object))
+		}
+	}}
+	if err := pods.readAndSummarize(ctx); err != nil {
 		return nil, err
 	}
-	if err := d.addGonePods(ctx, c); err != nil {
+	if err := d.addGonePods(ctx, sources, c); err != nil {
 		return nil, err
 	}
+	c.Subject = judge.Decide(time.Now())
+	c.Decision, c.Sidecars = c.Subject.Decision(), c.Subject.Sidecars()
+	return c, d.addVerdict(ctx, &c.Entry, evidence)
+}
+
+func (d *Draft) addVerdict(ctx context.Context, e *Entry, evidence []*verdict.Pod) error {
+	judgedSince := e.Decision.Since
 	if d.ref.Kind == policy.KindJob {
-		job, err := getJSON[batchv1.Job](ctx, d.store, path.Join(d.folder, jobFile))
+		job, err := getObject[batchv1.Job](ctx, d.store, path.Join(d.folder, jobFile))
 		if err != nil {
-			return nil, err
-		}
-		c.ResourceVersion = job.ResourceVersion
-		c.Decision.Verdict = verdict.Resolve(verdict.ReadJob(job), evidence, verdict.Options{Now: c.ArchivedAt, Sidecars: c.Sidecars})
-	}
-	c.AgeFrom, c.DecidingPod, c.DecidingContainer = c.Decision.Since, c.Decision.Pod, c.Decision.Container
-	if judgment.Decision.Action == policy.Delete {
-		c.AgeFrom = judgment.Decision.Since
-		c.closeRunningLogs()
-	}
-	c.DeletedUnfinished = judgment.DeletedUnfinished && !c.Decision.State.Finished()
-	slices.SortFunc(c.Pods, func(a, b Pod) int { return strings.Compare(a.Name, b.Name) })
-	return c, nil
-}
-
-func (d *Draft) addSavedPods(ctx context.Context, c *Committed) ([]*verdict.Pod, error) {
-	names := d.listing.podNames()
-	pods, evidence, lost := make([]Pod, len(names)), make([]*verdict.Pod, len(names)), make([]int, len(names))
-	readers, ctx := errgroup.WithContext(ctx)
-	readers.SetLimit(podReaders)
-	for i, name := range names {
-		readers.Go(func() error {
-			saved, err := d.describePod(ctx, d.listing.pods[name])
-			if err == nil {
-				pods[i], evidence[i], lost[i] = saved.Pod, verdict.ReadPod(saved.object), saved.lost
-			}
 			return err
-		})
+		}
+		e.ResourceVersion = job.ResourceVersion
+		e.Decision.Verdict = verdict.Resolve(verdict.ReadJob(job), evidence, verdict.Options{Now: e.ArchivedAt, Sidecars: e.Sidecars})
 	}
-	err := readers.Wait()
-	c.Pods = append(c.Pods, pods...)
-	for _, n := range lost {
-		c.LogsLost += n
+	e.AgeFrom, e.DecidingPod, e.DecidingContainer = e.Decision.Since, e.Decision.Pod, e.Decision.Container
+	if e.Decision.Action == policy.Delete {
+		e.AgeFrom = judgedSince
+		e.closeRunningLogs()
 	}
-	return evidence, err
+	e.DeletedUnfinished = d.Deleted && !e.Decision.State.Finished()
+	return nil
 }
 
-// addGonePods adds the pods that have no folder: those noted now, and those that the last entry.json listed.
-func (d *Draft) addGonePods(ctx context.Context, c *Committed) error {
-	names := slices.Clone(d.gonePods)
-	earlier, err := readEntry(ctx, d.store, d.folder)
-	if earlier != nil {
+// addGonePods adds the pods that went unsaved: those noted now, and those that the last entry.json listed. It sorts all by name.
+func (d *Draft) addGonePods(ctx context.Context, sources *listing, c *Committed) error {
+	gone := sets.New(d.gonePods...)
+	if sources.top.has(entryFile) {
+		earlier, err := readEntry(ctx, d.store, d.folder)
+		if err != nil {
+			return err
+		}
 		for _, pod := range earlier.Pods {
-			names = append(names, pod.Name)
+			gone.Insert(pod.Name)
 		}
 	}
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
-		if d.listing.pods[segment(name)][podFile].Key == "" {
+	for name := range gone {
+		if sources.pods[segment(name)] == nil {
 			c.Pods = append(c.Pods, Pod{Name: name, Missing: "the pod was already gone"})
 			c.LogsLost++
 		}
 	}
-	return err
+	slices.SortFunc(c.Pods, func(a, b Pod) int { return strings.Compare(a.Name, b.Name) })
+	return nil
 }
 
 // closeRunningLogs is for a Job that is about to be deleted: no more will be saved of a sidecar that still runs.
@@ -152,5 +161,3 @@ func (e *Entry) closeRunningLogs() {
 		}
 	}
 }
-
-func (l Log) stillRunning() bool { return l.MayLackEnd == doubtsInWords[doubtStillRunning] }

@@ -4,157 +4,118 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"path"
-	"regexp"
 	"slices"
-	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/jobsweep/jobsweep/cleanup/internal/podlog"
+	"github.com/jobsweep/jobsweep/cleanup/internal/store"
 )
 
-// describedPod is a saved pod, with what its folder holds put into an entry's terms.
+// describedPod is what a pod's folder holds, put into an entry's terms.
 type describedPod struct {
-	Pod
-	object   *corev1.Pod
+	Pod Pod `json:"pod"`
+	// Object is nil if pod.json is absent or damaged.
+	Object *corev1.Pod `json:"object"`
+	// LogsLost counts the logs that are gone, and were not saved to their end.
+	LogsLost int `json:"logsLost"`
+	// Fingerprint is that of the files which were described.
+	Fingerprint string `json:"fingerprint"`
+
 	allFinal bool
-	// lost counts the logs that are gone, and were not saved to their end.
-	lost int
 }
 
-func (w *Writer) describePod(ctx context.Context, files podFiles) (*describedPod, error) {
-	object, err := getJSON[corev1.Pod](ctx, w.store, files[podFile].Key)
-	if err != nil {
-		return nil, stored(err)
-	}
-	p := &describedPod{object: object, allFinal: true, Pod: Pod{
-		Name: object.Name, File: path.Join(podFolder(object.Name), podFile), ResourceVersion: object.ResourceVersion,
-	}}
-	for _, c := range containersOf(object) {
-		if len(c.runs) == 0 {
-			p.Logs = append(p.Logs, neverRan(object, c.name))
+func describePod(ctx context.Context, from store.Store, folder string, files folderFiles) (*describedPod, error) {
+	p := &describedPod{Pod: Pod{Name: folder, Missing: "the pod itself was not saved"}, Fingerprint: files.fingerprint(), allFinal: true}
+	containers := containersInFileNames(files)
+	if files.has(podFile) {
+		switch object, err := getObject[corev1.Pod](ctx, from, files[podFile].Key); {
+		case errors.Is(err, errDamaged):
+			p.Pod.Missing = "its pod.json is damaged"
+		case err != nil:
+			return nil, err
+		default:
+			p.Object, containers = object, podlog.Containers(object)
+			p.Pod = Pod{Name: object.Name, File: path.Join(podsFolder, folder, podFile), ResourceVersion: object.ResourceVersion}
 		}
-		for i, id := range files.runsOf(c) {
-			plainFile := ""
-			if i < len(c.runs) {
-				plainFile = c.runs[i].plainFile()
-			}
-			if err := w.describeLog(ctx, p, files, id, plainFile); err != nil {
-				return nil, err
-			}
-			p.Logs[len(p.Logs)-1].Previous = i > 0
+	}
+	for _, container := range containers {
+		if err := p.describeContainer(ctx, from, files, container); err != nil {
+			return nil, err
 		}
 	}
 	return p, nil
 }
 
-func neverRan(pod *corev1.Pod, container string) Log {
+// containersInFileNames stands in for the status of a pod that has logs and no pod.json.
+func containersInFileNames(files folderFiles) (containers []podlog.Container) {
+	lastRuns, restarted := map[string]int32{}, map[string]bool{}
+	for file := range files {
+		if name, ok := parseLogName(file); ok {
+			lastRuns[name.Container] = max(lastRuns[name.Container], name.RestartCount)
+			restarted[name.Container] = restarted[name.Container] || name.previous
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(lastRuns)) {
+		runs := []podlog.Run{{RunID: podlog.RunID{Container: name, RestartCount: lastRuns[name]}}}
+		if restarted[name] {
+			runs[0].RestartCount = max(runs[0].RestartCount, 1)
+			runs = append(runs, podlog.Run{RunID: podlog.RunID{Container: name, RestartCount: runs[0].RestartCount - 1}, Previous: true})
+		}
+		containers = append(containers, podlog.Container{Name: name, Runs: runs})
+	}
+	return containers
+}
+
+// describeContainer adds the runs that the status shows, and then the earlier ones that have a file, newest first.
+func (p *describedPod) describeContainer(ctx context.Context, from store.Store, files folderFiles, c podlog.Container) error {
+	if len(c.Runs) == 0 {
+		p.Pod.Logs = append(p.Pod.Logs, NeverRan(p.Object, c.Name))
+		return nil
+	}
+	plainFiles := map[int32]string{} // by restart count; "" for a run so old that the kubelet no longer serves it
+	for file := range files {
+		if name, ok := parseLogName(file); ok && name.numbered && name.Container == segment(c.Name) && name.RestartCount < c.Runs[0].RestartCount {
+			plainFiles[name.RestartCount] = ""
+		}
+	}
+	for _, run := range c.Runs {
+		plainFiles[run.RestartCount] = plainFile(run)
+	}
+	for _, count := range slices.Backward(slices.Sorted(maps.Keys(plainFiles))) {
+		log, err := p.describeRun(ctx, from, files, podlog.RunID{Container: c.Name, RestartCount: count}, plainFiles[count])
+		if err != nil {
+			return err
+		}
+		log.Previous = count < c.Runs[0].RestartCount
+		p.Pod.Logs = append(p.Pod.Logs, log)
+	}
+	return nil
+}
+
+// NeverRan describes a container that has no run.
+func NeverRan(pod *corev1.Pod, container string) Log {
 	if pod.Spec.NodeName == "" {
 		return Log{Container: container, Missing: "the pod was never on a node"}
 	}
 	return Log{Container: container, Missing: "the container never started"}
 }
 
-var numberedLog = regexp.MustCompile(`^([^.]+)\.run-(\d{1,9})\..*log\.gz$`)
-
-// runsOf returns the runs that the status shows, and then the earlier ones that have a file, newest first.
-func (files podFiles) runsOf(c containerRuns) []RunID {
-	var ids []RunID
-	for _, run := range c.runs {
-		ids = append(ids, run.RunID)
+func (p *describedPod) describeRun(ctx context.Context, from store.Store, files folderFiles, run podlog.RunID, plainFile string) (Log, error) {
+	copies, err := copiesOf(ctx, from, files, run, plainFile)
+	log := copies.describe(run, podFolder(p.Pod.Name))
+	if err != nil || copies.anyFinal() || plainFile == "" || p.Object == nil {
+		return log, err
 	}
-	for name := range files {
-		if match := numberedLog.FindStringSubmatch(name); match != nil && match[1] == segment(c.name) && len(c.runs) > 0 {
-			if count, _ := strconv.Atoi(match[2]); int32(count) < c.runs[0].RestartCount { // the pattern allows only digits
-				ids = append(ids, RunID{c.name, int32(count)})
-			}
-		}
+	note, err := readNote(ctx, from, files, run)
+	p.allFinal, log.Pending = false, !note.Gone
+	if log.File == "" {
+		log.Missing = cmp.Or(log.Missing, note.Reason)
 	}
-	slices.SortFunc(ids, func(a, b RunID) int { return cmp.Compare(b.RestartCount, a.RestartCount) })
-	return slices.Compact(ids)
-}
-
-// describeLog adds one run to the pod. plainFile is "" for a run so old that the kubelet no longer serves it.
-func (w *Writer) describeLog(ctx context.Context, p *describedPod, files podFiles, id RunID, plainFile string) error {
-	copies, err := w.copiesOf(ctx, files, id, plainFile)
-	if err != nil {
-		return err
+	if note.Gone && (log.File == "" || copies.readable[0].End != podlog.DoubtStreamEnded) {
+		p.LogsLost++
 	}
-	log := describeCopies(id, podFolder(p.Name), copies)
-	if !anyFinal(copies) && plainFile != "" {
-		note, err := w.readNote(ctx, files[id.file(missingSuffix)].Key)
-		if err != nil {
-			return err
-		}
-		p.allFinal, log.Pending = false, !note.Gone
-		if log.File == "" {
-			log.Missing = note.Reason
-		}
-		if note.Gone && (len(copies) == 0 || copies[0].End != doubtStreamEnded) {
-			p.lost++
-		}
-	}
-	p.Logs = append(p.Logs, log)
-	return nil
-}
-
-func (w *Writer) readNote(ctx context.Context, key string) (*missingNote, error) {
-	if key != "" {
-		if note, err := getJSON[missingNote](ctx, w.store, key); !errors.Is(err, errMalformed) {
-			return note, stored(err)
-		}
-	}
-	return &missingNote{noLog: noLog{Reason: "it had not been saved when this entry was written"}}, nil
-}
-
-func describeCopies(id RunID, folder string, copies []logCopy) Log {
-	log := Log{Container: id.Container, RestartCount: id.RestartCount}
-	if len(copies) == 0 {
-		return log
-	}
-	best := copies[0]
-	log.File, log.Bytes, log.CutBytes = path.Join(folder, path.Base(best.key)), best.Bytes, best.CutBytes
-	log.MayLackStart, log.MayLackMiddle, log.MayLackEnd = doubtsInWords[best.Start], doubtsInWords[best.Middle], doubtsInWords[best.End]
-	if best.Start != "" || best.Middle != "" || best.End != "" {
-		for _, other := range copies[1:] {
-			log.OtherFiles = append(log.OtherFiles, path.Join(folder, path.Base(other.key)))
-		}
-	}
-	return log
-}
-
-// logCopy is one of the files that a run's log is saved in.
-type logCopy struct {
-	logHeader
-	key string
-}
-
-func anyFinal(copies []logCopy) bool {
-	return slices.ContainsFunc(copies, func(c logCopy) bool { return c.Final })
-}
-
-// copiesOf returns the files of a run, the best first.
-func (w *Writer) copiesOf(ctx context.Context, files podFiles, id RunID, plainFile string) ([]logCopy, error) {
-	var copies []logCopy
-	for _, name := range []string{id.file(followedSuffix), plainFile, id.file(fetchedSuffix), id.file(laterSuffix)} {
-		if file, found := files[name]; found {
-			header, err := readHeader(ctx, w.store, file.Key)
-			if err != nil {
-				return nil, stored(err)
-			}
-			copies = append(copies, logCopy{header, file.Key})
-		}
-	}
-	slices.SortStableFunc(copies, func(a, b logCopy) int { return slices.Compare(b.merit(), a.merit()) })
-	return copies, nil
-}
-
-// merit prefers a copy that reaches the run's end, which tells why it failed, and then the longer one.
-func (c logCopy) merit() []int64 {
-	point := func(earned bool) int64 {
-		if earned {
-			return 1
-		}
-		return 0
-	}
-	return []int64{point(c.Bytes > 0), point(c.End != doubtStillRunning), c.Bytes, c.CutBytes, point(c.Final)}
+	return log, err
 }

@@ -1,17 +1,17 @@
 package archive
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"io/fs"
 	"maps"
 	"path"
 	"slices"
-	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/jobsweep/jobsweep/cleanup/internal/scope"
 	"github.com/jobsweep/jobsweep/cleanup/internal/store"
 	"github.com/jobsweep/jobsweep/policy"
 )
@@ -20,82 +20,157 @@ import (
 type Expiry struct {
 	// Before is the time since which nothing may have been written to the entry.
 	Before time.Time
-	// Covers reports whether a namespace's entries are ours to remove.
-	Covers func(namespace string) bool
+	Scope  scope.Scope
 	// IsGone must return true only if Kubernetes says that the object no longer exists.
 	IsGone func(context.Context, policy.Ref) (bool, error)
+	DryRun bool
+	// Removed is told of each entry that has been removed, or would be in a dry run.
+	Removed func(policy.Ref)
 }
 
-// Expire removes the old entries whose objects are gone, and counts them. An error in one namespace keeps the rest of that one.
-func Expire(ctx context.Context, files store.Store, expiry Expiry) (removed int, err error) {
+// Expire removes the old entries whose objects are gone. It goes on after an error, and returns the first.
+//
+// It removes only what is provably ours: a folder whose own files name that
+// namespace, name and UID, and in it only the files that the format names.
+func Expire(ctx context.Context, files store.Store, expiry Expiry) error {
 	remover, ok := files.(store.Remover)
 	if !ok {
-		return 0, errors.New("only a directory's entries can be removed")
+		return errors.New("only a directory's entries can be removed")
 	}
 	// Nothing is removed from a folder that is no archive of a format that we know.
-	switch marker, err := getJSON[stamp](ctx, files, markerFile); {
-	case errors.Is(err, fs.ErrNotExist):
-		return 0, nil
-	case err != nil:
-		return 0, err
-	case marker.check(markerStamp) != nil:
-		return 0, marker.check(markerStamp)
+	if _, err := readMarker(ctx, files); isAbsentOrDamaged(err) {
+		return nil
+	} else if err != nil {
+		return err
 	}
-	namespaces, err := files.Folders(ctx, "")
+	namespaces, failure := namespaceFolders(ctx, files)
 	for _, namespace := range namespaces {
-		if expiry.Covers(namespace) && ctx.Err() == nil {
-			n, failure := expiry.within(ctx, remover, namespace)
-			if removed += n; err == nil {
-				err = failure
-			}
+		if expiry.Scope.Covers(namespace) && ctx.Err() == nil {
+			failure = cmp.Or(failure, expirer{expiry, remover}.within(ctx, namespace))
 		}
 	}
-	return removed, err
+	return failure
 }
 
-func (e Expiry) within(ctx context.Context, files store.Remover, namespace string) (removed int, err error) {
-	folders, err := e.oldFolders(ctx, files, namespace)
-	if err != nil {
-		return 0, err
-	}
-	for _, folder := range slices.Sorted(maps.Keys(folders)) {
-		parts := strings.Split(folder, "/")
-		gone, err := e.IsGone(ctx, policy.Ref{Kind: folders[folder], Namespace: parts[0], Name: parts[1], UID: types.UID(parts[2])})
-		if gone && err == nil {
-			// entry.json goes first, so that a crash leaves no entry which lists files that are missing.
-			if err = files.Remove(path.Join(folder, entryFile)); err == nil {
-				err = files.Remove(folder)
-			}
-		}
-		if err != nil {
-			return removed, err
-		}
-		if gone {
-			removed++
-		}
-	}
-	return removed, nil
+type expirer struct {
+	Expiry
+	store store.Remover
 }
 
-// oldFolders returns the kind of object in each entry, whole or not, that has no recent file.
-func (e Expiry) oldFolders(ctx context.Context, files store.Store, namespace string) (map[string]policy.Kind, error) {
-	old, recent := map[string]policy.Kind{}, map[string]bool{}
-	err := files.Walk(ctx, namespace, 0, func(file store.File) {
-		parts := strings.Split(file.Key, "/")
-		if len(parts) <= entryDepth {
-			return
-		}
-		folder, inside := path.Join(parts[:entryDepth]...), parts[entryDepth:]
-		inPodFolder := len(inside) == 3 && inside[0] == podsFolder
-		switch {
-		case !file.Modified.Before(e.Before):
-			recent[folder] = true
-		case inPodFolder && inside[1] == parts[1] && old[folder] == "":
-			old[folder] = policy.KindPod // an orphan's entry has the pod's own name
-		case inside[0] == jobFile || inPodFolder && old[folder] == "":
-			old[folder] = policy.KindJob
+func (e expirer) within(ctx context.Context, namespace string) error {
+	var old []string
+	failure := walkEntries(ctx, e.store, namespace, entryDepth+1, func(folder folderSummary) {
+		if folder.written.Before(e.Before) {
+			old = append(old, folder.path)
 		}
 	})
-	maps.DeleteFunc(old, func(folder string, _ policy.Kind) bool { return recent[folder] })
-	return old, err
+	slices.Sort(old)
+	for _, folder := range old {
+		listed, err := listEntry(ctx, e.store, folder, "")
+		if failure = cmp.Or(failure, err); err != nil || !listed.written.Before(e.Before) {
+			continue
+		}
+		if ref, ours := e.identify(ctx, folder, listed); ours {
+			gone, err := e.IsGone(ctx, ref)
+			if err != nil {
+				return err // the rest would get the same answer
+			} else if gone {
+				failure = cmp.Or(failure, e.remove(ref, folder, listed))
+			}
+		}
+	}
+	return cmp.Or(failure, e.trimIndex(ctx, namespace))
+}
+
+// identify reads whose entry a folder is. ours is false unless that is this very folder's name, and in the scope.
+func (e expirer) identify(ctx context.Context, folder string, listed *listing) (ref policy.Ref, ours bool) {
+	isThis := func(ref policy.Ref) bool { return ref.UID != "" && entryFolder(ref) == folder }
+	entry, err := readEntry(ctx, e.store, folder)
+	if err != nil || entry.check(entryStamp) == nil && !isThis(entry.Decision.Ref) {
+		return ref, false
+	}
+	if job := e.metadata(ctx, listed.top[jobFile], "Job"); job != nil {
+		ref = policy.Ref{Kind: policy.KindJob, Namespace: job.Namespace, Name: job.Name, UID: job.UID}
+		return ref, isThis(ref) && e.Scope.Selects(job.Labels)
+	}
+	for _, name := range listed.podNames() {
+		pod := e.metadata(ctx, listed.pods[name][podFile], "Pod")
+		if pod == nil {
+			continue
+		}
+		if ref = (policy.Ref{Kind: policy.KindPod, Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}); isThis(ref) {
+			return ref, e.Scope.Selects(pod.Labels)
+		}
+		if owner := jobOwning(pod); owner != nil {
+			ref = policy.Ref{Kind: policy.KindJob, Namespace: pod.Namespace, Name: owner.Name, UID: owner.UID}
+			return ref, isThis(ref) && !e.Scope.HasSelector() // the Job's labels are unknown
+		}
+	}
+	return entry.Decision.Ref, entry.check(entryStamp) == nil && !e.Scope.HasSelector()
+}
+
+// metadata returns nil unless the file is there, and reads as an object of the kind.
+func (e expirer) metadata(ctx context.Context, file store.File, kind string) *metav1.PartialObjectMetadata {
+	if file.Key == "" {
+		return nil
+	}
+	if found, err := getObject[metav1.PartialObjectMetadata](ctx, e.store, file.Key); err == nil && found.Kind == kind {
+		return found
+	}
+	return nil
+}
+
+func (e expirer) remove(ref policy.Ref, folder string, listed *listing) error {
+	if !e.DryRun {
+		for _, key := range removalOrder(listed) {
+			if err := e.store.Remove(key); err != nil {
+				return err
+			}
+		}
+		for name := range listed.pods {
+			e.store.RemoveEmptyFolders(path.Join(folder, podsFolder, name))
+		}
+		e.store.RemoveEmptyFolders(folder)
+	}
+	e.Removed(ref)
+	return nil
+}
+
+// removalOrder has entry.json first, so that a crash leaves no entry which lists
+// files that are missing. The files that prove the folder ours come last, so that the next run can finish.
+func removalOrder(listed *listing) []string {
+	var first, middle, last []string
+	for _, files := range append(slices.Collect(maps.Values(listed.pods)), listed.top) {
+		for name, file := range files {
+			switch name {
+			case entryFile:
+				first = append(first, file.Key)
+			case podFile, jobFile:
+				last = append(last, file.Key)
+			default:
+				middle = append(middle, file.Key)
+			}
+		}
+	}
+	return slices.Concat(first, middle, last)
+}
+
+// trimIndex removes the old files of the index whose entries are gone.
+func (e expirer) trimIndex(ctx context.Context, namespace string) error {
+	if e.DryRun {
+		return nil
+	}
+	var old []indexed
+	failure := walkIndex(ctx, e.store, namespace, e.Before.After, func(file indexed) {
+		if file.Size == 0 && file.Modified.Before(e.Before) {
+			old = append(old, file)
+		}
+	})
+	for _, file := range old {
+		if listed, err := listEntry(ctx, e.store, file.entryFolder, ""); err == nil && len(listed.top)+len(listed.pods) == 0 {
+			failure = cmp.Or(failure, e.store.Remove(file.Key))
+			e.store.RemoveEmptyFolders(path.Dir(file.Key))
+		}
+	}
+	return failure
 }

@@ -1,15 +1,16 @@
 package archive
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
-	"maps"
 	"os"
 	"path"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -20,6 +21,8 @@ import (
 const (
 	// readers is how many folders are listed, or entries read, at once.
 	readers = 16
+	// mostListedBesideIndex is how many entries are listed before the index is used instead.
+	mostListedBesideIndex = 1000
 	// clockSlack allows for a store whose clock is behind the cluster's.
 	clockSlack = time.Hour
 )
@@ -55,144 +58,176 @@ func Is(location string) bool {
 type Query struct {
 	Name       string
 	Namespaces []string
-	// Since passes over the entries that a listing shows to have ended earlier.
+	// Since passes over the entries that the index or a listing shows to have ended earlier.
 	Since time.Time
 }
 
 // Contents are what an archive holds.
 type Contents struct {
 	Entries []*Saved
-	// Incomplete are folders with no entry.json.
+	// Incomplete are the folders with no entry.json. They are among the Entries too.
 	Incomplete []string
-	// Damaged has an error for each entry that cannot be read.
+	// Damaged has an error for each entry or folder that cannot be read.
 	Damaged []error
 }
 
-// folderSummary is what a listing tells of an entry's folder.
-type folderSummary struct {
-	whole bool
-	// written is when a file was last written there. No Job in it can have ended later.
-	written time.Time
-	ended   time.Time
-}
-
-func (f folderSummary) endedBefore(t time.Time) bool {
-	if !f.ended.IsZero() {
-		return f.ended.Before(t)
-	}
-	return f.written.Add(clockSlack).Before(t)
-}
-
-// Find reads the entries that a query asks for, ordered by folder.
+// Find reads the entries that a query asks for, ordered by folder. It fails only if nothing could be listed.
 func Find(ctx context.Context, files store.Store, query Query) (*Contents, error) {
-	folders, err := listFolders(ctx, files, query)
+	s := &search{store: files, Query: query}
+	if err := s.listFolders(ctx); err != nil {
+		return nil, err
+	}
+	return s.readEntries(ctx)
+}
+
+// search is one call of Find.
+type search struct {
+	Query
+	store store.Store
+
+	mu sync.Mutex
+	// folders are those to read, and seen counts also those that were passed over.
+	folders  []string
+	seen     int
+	unlisted []error
+}
+
+// listFolders looks only where the query's entries can be.
+func (s *search) listFolders(ctx context.Context) error {
+	found, err := getJSON[marker](ctx, s.store, markerFile)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return s.listWithoutMarker(ctx)
+	case errors.Is(err, errDamaged), errors.Is(err, fs.ErrPermission): // a tenant may read only a namespace's own folder
+		found = &marker{}
+	case err != nil:
+		return err
+	}
+	namespaces, err := s.namespaceFolders(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	maps.DeleteFunc(folders, func(_ string, f folderSummary) bool { return f.endedBefore(query.Since) })
-	return readEntries(ctx, files, folders, query.Name)
+	if s.Name == "" && found.Index.covers(s.Since) {
+		s.listRecent(ctx, namespaces)
+	} else {
+		s.inEach(namespaces, func(namespace string) error { return s.walk(ctx, namespace, func() {}) })
+	}
+	if len(s.unlisted) > 0 && len(s.unlisted) >= len(namespaces) && s.seen == 0 {
+		return s.unlisted[0]
+	}
+	return nil
 }
 
-// listFolders looks only where the query's entries can be. A folder within an archive has no marker, and is listed whole.
-func listFolders(ctx context.Context, files store.Store, query Query) (map[string]folderSummary, error) {
-	starts, depth := []string{""}, 0
-	marker, err := files.Get(ctx, markerFile)
-	if err == nil {
-		_ = marker.Close() // it was only read
-		depth = entryDepth + 1
-		starts, err = startingFolders(ctx, files, query)
+// listWithoutMarker is for a folder within an archive, which is listed whole.
+func (s *search) listWithoutMarker(ctx context.Context) error {
+	err := walkEntries(ctx, s.store, "", 0, s.consider)
+	if s.noteUnlisted(err); s.seen == 0 {
+		return cmp.Or(err, errors.New("no archive is there"))
 	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	folders, err := summarize(ctx, files, starts, depth)
-	if err == nil && depth == 0 && len(folders) == 0 {
-		err = errors.New("no archive is there")
-	}
-	maps.DeleteFunc(folders, func(folder string, _ folderSummary) bool {
-		parts := strings.Split(folder, "/")
-		return query.Name != "" && len(parts) > 1 && parts[len(parts)-2] != segment(query.Name)
-	})
-	return folders, err
+	return nil
 }
 
-func startingFolders(ctx context.Context, files store.Store, query Query) (starts []string, err error) {
-	for _, namespace := range query.Namespaces {
-		starts = append(starts, segment(namespace))
+func (s *search) namespaceFolders(ctx context.Context) (folders []string, err error) {
+	if len(s.Namespaces) == 0 {
+		return namespaceFolders(ctx, s.store)
 	}
-	if len(starts) == 0 {
-		starts, err = files.Folders(ctx, "")
+	for _, namespace := range s.Namespaces {
+		folders = append(folders, segment(namespace))
 	}
-	if query.Name != "" {
-		for i := range starts {
-			starts[i] = path.Join(starts[i], segment(query.Name))
-		}
-	}
-	return starts, err
+	return folders, nil
 }
 
-func summarize(ctx context.Context, files store.Store, starts []string, depth int) (map[string]folderSummary, error) {
-	var mu sync.Mutex
-	folders := map[string]folderSummary{}
-	listers, ctx := errgroup.WithContext(ctx)
-	listers.SetLimit(readers)
-	for _, start := range starts {
-		listers.Go(func() error {
-			return files.Walk(ctx, start, depth, func(file store.File) {
-				mu.Lock()
-				defer mu.Unlock()
-				noteFile(folders, file)
+// listRecent uses the index only if the archive turns out to be large. A listing
+// is surer, since it also finds what an earlier release has just written.
+func (s *search) listRecent(ctx context.Context, namespaces []string) {
+	listing, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	var listed atomic.Int64
+	s.inEach(namespaces, func(namespace string) error {
+		if listing.Err() == nil {
+			err := s.walk(listing, namespace, func() {
+				if listed.Add(1) > mostListedBesideIndex {
+					giveUp()
+				}
 			})
+			if listing.Err() == nil {
+				return err
+			}
+		}
+		recent, err := indexedSince(ctx, s.store, namespace, s.Since)
+		for folder := range recent {
+			s.consider(folderSummary{path: folder, ended: s.Since})
+		}
+		return err
+	})
+}
+
+func (s *search) inEach(namespaces []string, list func(namespace string) error) {
+	var listers errgroup.Group
+	listers.SetLimit(readers)
+	for _, namespace := range namespaces {
+		listers.Go(func() error {
+			s.noteUnlisted(list(namespace))
+			return nil
 		})
 	}
-	return folders, listers.Wait()
+	_ = listers.Wait() // the errors are noted
 }
 
-func noteFile(folders map[string]folderSummary, file store.File) {
-	folder, name := path.Dir(file.Key), path.Base(file.Key)
-	ended, err := time.Parse(endedFile, name)
-	switch {
-	case name == podFile && path.Base(path.Dir(folder)) == podsFolder:
-		folder = path.Dir(path.Dir(folder))
-	case name != entryFile && name != jobFile && err != nil:
-		return
+func (s *search) walk(ctx context.Context, namespace string, afterEach func()) error {
+	start := namespace
+	if s.Name != "" {
+		start = path.Join(namespace, segment(s.Name))
 	}
-	f := folders[folder]
-	f.whole = f.whole || name == entryFile
-	if file.Modified.After(f.written) {
-		f.written = file.Modified
-	}
-	if ended.After(f.ended) {
-		f.ended = ended
-	}
-	folders[folder] = f
+	return walkEntries(ctx, s.store, start, entryDepth+1, func(folder folderSummary) {
+		s.consider(folder)
+		afterEach()
+	})
 }
 
-func readEntries(ctx context.Context, files store.Store, summaries map[string]folderSummary, name string) (*Contents, error) {
-	folders := slices.Sorted(maps.Keys(summaries))
+func (s *search) consider(folder folderSummary) {
+	parts := strings.Split(folder.path, "/")
+	otherName := s.Name != "" && len(parts) > 1 && parts[len(parts)-2] != segment(s.Name)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.seen++; !otherName && !folder.endedBefore(s.Since) {
+		s.folders = append(s.folders, folder.path)
+	}
+}
+
+func (s *search) noteUnlisted(err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err != nil {
+		s.unlisted = append(s.unlisted, err)
+	}
+}
+
+func (s *search) readEntries(ctx context.Context) (*Contents, error) {
+	slices.Sort(s.folders)
+	folders := slices.Compact(s.folders)
 	entries, failures := make([]*Saved, len(folders)), make([]error, len(folders))
 	var workers errgroup.Group
 	workers.SetLimit(readers)
 	for i, folder := range folders {
-		if summaries[folder].whole {
-			workers.Go(func() error {
-				entries[i], failures[i] = readSaved(ctx, files, folder)
-				return ctx.Err()
-			})
-		}
+		workers.Go(func() error {
+			entries[i], failures[i] = readSaved(ctx, s.store, folder, s.Name != "")
+			return nil
+		})
 	}
-	if err := workers.Wait(); err != nil {
-		return nil, err
+	if _ = workers.Wait(); ctx.Err() != nil { // the other errors are noted
+		return nil, context.Cause(ctx)
 	}
-	contents := &Contents{}
-	for i, folder := range folders {
-		switch {
-		case !summaries[folder].whole:
-			contents.Incomplete = append(contents.Incomplete, folder)
-		case failures[i] != nil:
+	contents := &Contents{Damaged: s.unlisted}
+	for i, entry := range entries {
+		if failures[i] != nil {
 			contents.Damaged = append(contents.Damaged, failures[i])
-		case name == "" || entries[i].Decision.Name == name:
-			contents.Entries = append(contents.Entries, entries[i])
+		}
+		if entry != nil && entry.lacksEntryFile {
+			contents.Incomplete = append(contents.Incomplete, folders[i])
+		}
+		if entry != nil && (s.Name == "" || entry.Decision.Name == s.Name) {
+			contents.Entries = append(contents.Entries, entry)
 		}
 	}
 	return contents, nil

@@ -1,40 +1,18 @@
-// Package archive saves Jobs, their pods and their logs, and reads them back.
+// Package archive is the format of an archive: it writes entries, reads them and expires them. It talks to no cluster.
 //
 // The layout is stored user data, described in docs/archive.md. Every later
 // release must open it; testdata/archive-v1 holds a sample.
 package archive
 
 import (
-	"bytes"
-	"context"
-	"crypto/sha256"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"path"
-	"regexp"
 	"time"
 
-	"github.com/jobsweep/jobsweep/cleanup/internal/store"
+	"github.com/jobsweep/jobsweep/cleanup/internal/podlog"
 	"github.com/jobsweep/jobsweep/policy"
 )
 
-const (
-	formatVersion = 1
-
-	markerFile = "jobsweep-archive.json"
-	entryFile  = "entry.json" // written last: without it, an entry is incomplete
-	jobFile    = "job.json"
-	podsFolder = "pods"
-	podFile    = "pod.json"
-	// endedFile is the layout, for time.Format, of the name of an empty file that says when
-	// the Job ended. A listing shows it, so old entries can be passed over without being opened.
-	endedFile = "ended-20060102T150405Z"
-
-	// entryDepth is how many folders lead to an entry: namespace, name and UID.
-	entryDepth = 3
-)
+const formatVersion = 1
 
 // stamp starts each file whose format is ours.
 type stamp struct {
@@ -80,8 +58,9 @@ type Pod struct {
 	File string `json:"file,omitempty"`
 	// ResourceVersion is that of the pod in the File.
 	ResourceVersion string `json:"resourceVersion,omitempty"`
-	Missing         string `json:"missing,omitempty"`
-	Logs            []Log  `json:"logs,omitempty"`
+	// Missing says why there is no File. There may be Logs all the same.
+	Missing string `json:"missing,omitempty"`
+	Logs    []Log  `json:"logs,omitempty"`
 }
 
 // Log is the log of one run of one container. It has a File, or says why it is Missing.
@@ -106,47 +85,10 @@ type Log struct {
 	OtherFiles []string `json:"otherFiles,omitempty"`
 }
 
-func entryFolder(ref policy.Ref) string {
-	return path.Join(segment(ref.Namespace), segment(ref.Name), segment(string(ref.UID)))
+// WithMarks returns the Log, saying in words what the marks say that it may lack.
+func (l Log) WithMarks(marks podlog.Marks) Log {
+	l.MayLackStart, l.MayLackMiddle, l.MayLackEnd = marks.Start.Words(), marks.Middle.Words(), marks.End.Words()
+	return l
 }
 
-func podFolder(pod string) string { return path.Join(podsFolder, segment(pod)) }
-
-var plainName = regexp.MustCompile(`^[a-z0-9][-.a-z0-9]*$`)
-
-// segment makes a name one harmless part of a path. Every valid Kubernetes name stays as it is.
-func segment(name string) string {
-	if len(name) <= 253 && plainName.MatchString(name) {
-		return name
-	}
-	return fmt.Sprintf("_%.16x", sha256.Sum256([]byte(name)))
-}
-
-func putJSON[T any](ctx context.Context, s store.Store, key string, value T) error {
-	data, err := json.MarshalIndent(value, "", "  ")
-	if err != nil {
-		return err
-	}
-	return s.Put(ctx, key, bytes.NewReader(append(data, '\n')))
-}
-
-// errMalformed marks a file that was read to its end, and is not the JSON that it should be.
-var errMalformed = errors.New("malformed")
-
-func getJSON[T any](ctx context.Context, s store.Store, key string) (*T, error) {
-	const largest = 256 << 20
-	file, err := s.Get(ctx, key)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, largest))
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", key, err)
-	}
-	value := new(T)
-	if err := json.NewDecoder(bytes.NewReader(data)).Decode(value); err != nil {
-		return nil, fmt.Errorf("%s is %w: %w", key, errMalformed, err)
-	}
-	return value, nil
-}
+func (l Log) stillRunning() bool { return l.MayLackEnd == podlog.DoubtStillRunning.Words() }

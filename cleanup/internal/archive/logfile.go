@@ -1,74 +1,33 @@
 package archive
 
 import (
-	"bufio"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"math"
-	"path"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/klauspost/compress/gzip"
 
+	"github.com/jobsweep/jobsweep/cleanup/internal/podlog"
 	"github.com/jobsweep/jobsweep/cleanup/internal/store"
 )
-
-// doubt is why a part of a log may be missing. It is stored as a short code, because a gzip comment holds 511 bytes.
-type doubt string
-
-const (
-	doubtEmpty          doubt = "empty"
-	doubtLateFirstLine  doubt = "late-first-line"
-	doubtStartUnchecked doubt = "start-unchecked"
-	doubtRotatedAway    doubt = "rotated-away"
-	doubtRotated        doubt = "rotated"
-	doubtStillRunning   doubt = "still-running"
-	doubtUnconfirmed    doubt = "unconfirmed"
-	doubtStreamEnded    doubt = "stream-ended"
-)
-
-var doubtsInWords = map[doubt]string{
-	doubtEmpty:          "the kubelet serves only the current log file, which is also empty just after a rotation",
-	doubtLateFirstLine:  "its first line came some time after the container started, and the kubelet may have rotated earlier lines away",
-	doubtStartUnchecked: "the kubelet serves only the current log file, and did not say when that began",
-	doubtRotatedAway:    "the kubelet rotated the log while it was not being followed",
-	doubtRotated:        "the kubelet rotated it while it was followed, and can then skip or repeat lines if they come fast",
-	doubtStillRunning:   "the container was still running when it was saved",
-	doubtUnconfirmed:    "the download may have broken off, and the kubelet did not confirm its last line",
-	doubtStreamEnded:    "it was followed until the stream ended, but was rotated or removed before its last line could be confirmed",
-}
 
 // logHeader describes a saved log. It is the file's gzip comment, so that the two are written in one step.
 type logHeader struct {
 	Bytes    int64 `json:"-"`
 	CutBytes int64 `json:"-"`
-	// Final is set once the kubelet has nothing more to give.
-	Final  bool  `json:"final,omitempty"`
-	Start  doubt `json:"start,omitempty"`
-	Middle doubt `json:"middle,omitempty"`
-	End    doubt `json:"end,omitempty"`
-	// Resume is where following left off.
-	Resume position `json:"resume,omitzero"`
+	podlog.Marks
 }
 
 // sizesComment starts the comment. JSON with the other fields may follow it.
 const sizesComment = "jobsweep: bytes=%d cutBytes=%d"
 
-func (h logHeader) comment() (string, error) {
-	rest, err := json.Marshal(h)
-	return fmt.Sprintf(sizesComment+" %s", h.Bytes, h.CutBytes, rest), err
-}
-
 func parseComment(comment string) (h logHeader, err error) {
 	if _, err = fmt.Sscanf(comment, sizesComment, &h.Bytes, &h.CutBytes); err != nil {
-		return h, err
+		return logHeader{}, errors.New("its gzip comment is not as jobsweep writes it")
 	}
 	if i := strings.IndexByte(comment, '{'); i >= 0 {
 		err = json.Unmarshal([]byte(comment[i:]), &h)
@@ -76,108 +35,86 @@ func parseComment(comment string) (h logHeader, err error) {
 	return h, err
 }
 
-// holdsMoreThan compares what is kept first, because the size limit may have changed between two saves.
-func (h logHeader) holdsMoreThan(other logHeader) bool {
-	return h.Bytes > other.Bytes || h.Bytes == other.Bytes && h.CutBytes > other.CutBytes
-}
-
-// Capture is a log, or a part of one, that has been read and is not saved yet. Close frees its scratch file.
-type Capture struct {
-	header  logHeader
-	content spool
-}
-
-func newCapture(limit int64) *Capture { return &Capture{content: spool{limit: limit}} }
-
-// Close discards the capture.
-func (c *Capture) Close() { c.content.reset() }
-
-// saveCapture writes a run's log under a name within its pod's folder, or beside it if that holds more already.
-func saveCapture(ctx context.Context, files store.Store, folder, name string, run RunID, c *Capture) error {
-	header := c.header
-	header.Bytes = c.content.kept()
-	header.CutBytes += c.content.written - c.content.kept()
-	for _, name := range []string{name, run.file(laterSuffix)} {
-		key := path.Join(folder, name)
-		switch saved, err := readHeader(ctx, files, key); {
-		case errors.Is(err, fs.ErrNotExist):
-		case err != nil:
-			return stored(err)
-		case saved.holdsMoreThan(header):
-			if saved.Final {
-				return nil
-			}
-			header.Start = cmp.Or(header.Start, doubtRotatedAway) // since it is shorter than it was
-			continue
-		case saved == header || saved.Final && !header.holdsMoreThan(saved):
-			return nil
-		}
-		return stored(putLog(ctx, files, key, header, c.content.reader()))
-	}
-	return nil
-}
+// end is the offset, in all that was read of the log, that follows the file's last byte.
+func (h logHeader) end() int64 { return h.CutBytes + h.Bytes }
 
 func readHeader(ctx context.Context, files store.Store, key string) (header logHeader, err error) {
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
-	defer cancel()
-	err = readLog(ctx, files, key, func(log *gzip.Reader) (err error) {
-		if header, err = parseComment(log.Comment); err != nil {
-			return fmt.Errorf("it is not as jobsweep wrote it, so move it away: %w", err)
-		}
-		return nil
+	err = readCompressed(ctx, files, key, func(log *gzip.Reader) (err error) {
+		header, err = parseComment(log.Comment)
+		return err
 	})
 	return header, err
 }
 
-func readLog(ctx context.Context, files store.Store, key string, read func(*gzip.Reader) error) error {
-	file, err := files.Get(ctx, key)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	log, err := gzip.NewReader(file)
-	if err == nil {
-		err = read(log)
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", key, err)
-	}
-	return nil
+// Capture is a log that has been read, or a part of one, and is not saved yet. Reset frees its scratch file.
+type Capture struct {
+	podlog.Log
+	kept keptBytes
 }
 
-// compressors are reused, because each takes about a megabyte and most logs are small.
-var compressors = sync.Pool{New: func() any {
-	zipper, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed) // only a bad level is an error
-	return zipper
-}}
+// keptBytes are the end of a log.
+type keptBytes struct {
+	*podlog.Spool
+	// cutEarlier is what the size limit had cut from the file that the Spool was filled from.
+	cutEarlier int64
+}
 
-// compressing has a place for each log that may be compressed at once.
-var compressing = make(chan struct{}, 4)
+func (k *keptBytes) Reset() {
+	k.Spool.Reset()
+	k.cutEarlier = 0
+}
+
+// NewCapture keeps the last limit bytes of a log.
+func NewCapture(limit int64) *Capture {
+	c := &Capture{kept: keptBytes{Spool: podlog.NewSpool(limit, spoolMemory)}}
+	c.Content = &c.kept
+	return c
+}
+
+func (c *Capture) header() logHeader {
+	return logHeader{Bytes: c.kept.Kept(), CutBytes: c.kept.cutEarlier + c.kept.Dropped(), Marks: c.Marks}
+}
+
+// load fills a capture from a saved log. After errDamaged, it holds what could be read.
+func (c *Capture) load(ctx context.Context, files store.Store, key string) error {
+	header, err := copyLog(ctx, files, key, c)
+	c.Marks, c.kept.cutEarlier = header.Marks, header.CutBytes
+	return err
+}
+
+// copyLog reads a log to its end, where gzip has its checksum.
+func copyLog(ctx context.Context, files store.Store, key string, to io.Writer) (logHeader, error) {
+	comment, err := copyCompressed(ctx, files, key, to)
+	header, badComment := parseComment(comment)
+	if err == nil && badComment != nil {
+		err = fmt.Errorf("%s is %w: %w", key, errDamaged, badComment)
+	}
+	return header, err
+}
 
 func putLog(ctx context.Context, files store.Store, key string, header logHeader, content io.Reader) error {
-	packed := &spool{limit: math.MaxInt64}
-	defer packed.reset()
-	if err := compress(packed, header, content); err != nil {
+	marks, err := json.Marshal(header)
+	if err != nil {
 		return err
 	}
-	return files.Put(ctx, key, packed.section(0, packed.kept()))
+	return putCompressed(ctx, files, key, fmt.Sprintf(sizesComment+" %s", header.Bytes, header.CutBytes, marks), content)
 }
 
-func compress(to io.Writer, header logHeader, from io.Reader) (err error) {
-	compressing <- struct{}{}
-	defer func() { <-compressing }()
-	zipper := compressors.Get().(*gzip.Writer)
-	defer compressors.Put(zipper)
-	buffered := bufio.NewWriterSize(to, 64<<10) // gzip writes a few hundred bytes at a time
-	zipper.Reset(buffered)
-	if zipper.Comment, err = header.comment(); err != nil {
+// mendLog sets a damaged log aside, and puts in its place what can still be read of it. That is
+// marked and not final, so the log is fetched again, and counts as lost if the cluster no longer has it.
+func mendLog(ctx context.Context, files store.Store, key string) error {
+	readable := NewCapture(math.MaxInt64)
+	defer readable.Reset()
+	damage := readable.load(ctx, files, key)
+	if !errors.Is(damage, errDamaged) {
+		return damage
+	}
+	if err := setAside(ctx, files, key); err != nil {
 		return err
 	}
-	if _, err := io.Copy(zipper, from); err != nil {
-		return err
+	readable.Marks = podlog.Marks{Start: readable.Start, Middle: readable.Middle, End: podlog.DoubtDamaged}
+	if onlyCutShort := errors.Is(damage, io.ErrUnexpectedEOF); !onlyCutShort && readable.Size() > 0 {
+		readable.Middle = podlog.DoubtDamaged
 	}
-	if err := zipper.Close(); err != nil {
-		return err
-	}
-	return buffered.Flush()
+	return putLog(ctx, files, key, readable.header(), readable.kept.Reader())
 }

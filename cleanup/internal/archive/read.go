@@ -2,30 +2,58 @@ package archive
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"path"
 
-	"github.com/klauspost/compress/gzip"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/jobsweep/jobsweep/cleanup/internal/judge"
 	"github.com/jobsweep/jobsweep/cleanup/internal/store"
 	"github.com/jobsweep/jobsweep/internal/text"
 	"github.com/jobsweep/jobsweep/policy"
 	"github.com/jobsweep/jobsweep/policy/verdict"
 )
 
-// Saved is a whole entry in an archive.
+// Saved is an entry in an archive.
 type Saved struct {
 	Entry
 	// Folder is where it is, within the archive.
 	Folder string
+	// Incomplete is set if saving was cut short or is under way, so that the Entry was made from the files as they are.
+	Incomplete bool
+
+	lacksEntryFile, lacksJob bool
 }
 
-func readSaved(ctx context.Context, files store.Store, folder string) (*Saved, error) {
+// readSaved returns nil for a folder that holds nothing of an entry. With checkFiles, it also looks for
+// pods and logs that were saved after entry.json. Of a damaged entry.json it returns the error, and what the other files show.
+func readSaved(ctx context.Context, files store.Store, folder string, checkFiles bool) (*Saved, error) {
+	s, failure := readEntryFile(ctx, files, folder)
+	if isAbsentOrDamaged(failure) || failure == nil && checkFiles {
+		completed, err := completeFromFiles(ctx, files, folder, s)
+		if err != nil {
+			failure = err
+		} else {
+			s = completed
+		}
+	}
+	if s != nil {
+		s.lacksEntryFile = errors.Is(failure, fs.ErrNotExist)
+		s.cleanText()
+	}
+	if errors.Is(failure, fs.ErrNotExist) {
+		return s, nil
+	}
+	return s, failure
+}
+
+func readEntryFile(ctx context.Context, files store.Store, folder string) (*Saved, error) {
 	key := path.Join(folder, entryFile)
 	entry, err := getJSON[Entry](ctx, files, key)
 	if err != nil {
@@ -40,24 +68,29 @@ func readSaved(ctx context.Context, files store.Store, folder string) (*Saved, e
 		s.fillNewerFields(ctx, files)
 	}
 	d.Since, d.Pod, d.Container = s.AgeFrom, s.DecidingPod, s.DecidingContainer
-	s.cleanText()
 	return s, nil
 }
 
 // fillNewerFields reads from the saved objects what the first entries of format 1 do not list.
 // Without them the entry is still of use, and asking for its timeline reports the damage.
 func (s *Saved) fillNewerFields(ctx context.Context, files store.Store) {
-	inventory := policy.NewInventory(policy.Policy{Overrides: policy.Settings{Sidecars: s.Sidecars}}, nil)
 	job, err := s.Job(ctx, files)
-	if err != nil || s.eachPod(ctx, files, inventory.AddPod) != nil {
+	if err != nil {
 		return
 	}
-	inventory.AddJob(job)
-	now := inventory.Decide(s.ArchivedAt)[0].Decision()
+	evidence := s.newEvidence(job)
+	if s.eachPod(ctx, files, evidence.AddPod) != nil {
+		return
+	}
+	now := evidence.Decide(s.ArchivedAt).Decision()
 	s.Decision.Owner, s.Decision.StartedAt = now.Owner, now.StartedAt
 	if now.Pod == s.DecidingPod && now.Container == s.DecidingContainer {
 		s.Decision.ExitCode = now.ExitCode
 	}
+}
+
+func (s *Saved) newEvidence(job *batchv1.Job) judge.Evidence {
+	return judge.NewEvidence(policy.Policy{Overrides: policy.Settings{Sidecars: s.Sidecars}}, job, nil)
 }
 
 // cleanText is needed because the files are plain, so anybody may have edited them.
@@ -89,7 +122,10 @@ func clean(fields ...*string) {
 
 // Job reads the saved Job.
 func (s *Saved) Job(ctx context.Context, files store.Store) (*batchv1.Job, error) {
-	return getJSON[batchv1.Job](ctx, files, path.Join(s.Folder, jobFile))
+	if s.lacksJob {
+		return nil, errors.New("saving was cut short before the Job itself was saved: only its pods are there")
+	}
+	return getObject[batchv1.Job](ctx, files, path.Join(s.Folder, jobFile))
 }
 
 func (s *Saved) eachPod(ctx context.Context, files store.Store, take func(*corev1.Pod)) error {
@@ -97,7 +133,7 @@ func (s *Saved) eachPod(ctx context.Context, files store.Store, take func(*corev
 		if pod.File == "" {
 			continue
 		}
-		object, err := getJSON[corev1.Pod](ctx, files, path.Join(s.Folder, pod.File))
+		object, err := getObject[corev1.Pod](ctx, files, path.Join(s.Folder, pod.File))
 		if err != nil {
 			return err
 		}
@@ -109,7 +145,7 @@ func (s *Saved) eachPod(ctx context.Context, files store.Store, take func(*corev
 // Timeline tells the entry's story from its saved objects.
 func (s *Saved) Timeline(ctx context.Context, files store.Store) ([]verdict.Event, error) {
 	var job *verdict.Job
-	if s.Decision.Kind == policy.KindJob {
+	if s.Decision.Kind == policy.KindJob && !s.lacksJob {
 		object, err := s.Job(ctx, files)
 		if err != nil {
 			return nil, err
@@ -125,14 +161,15 @@ func (s *Saved) Timeline(ctx context.Context, files store.Store) ([]verdict.Even
 
 // CopyLog writes a saved log, uncompressed.
 func (s *Saved) CopyLog(ctx context.Context, files store.Store, to io.Writer, log Log) error {
-	return readLog(ctx, files, path.Join(s.Folder, log.File), func(content *gzip.Reader) error {
-		_, err := io.Copy(to, content)
-		return err
-	})
+	_, err := copyCompressed(ctx, files, path.Join(s.Folder, log.File), to)
+	return err
 }
 
-// Labels are those of the saved Job, or orphan pod.
+// Labels are those of the saved Job, or orphan pod. There are none if only the Job's pods are saved.
 func (s *Saved) Labels(ctx context.Context, files store.Store) (labels.Set, error) {
+	if s.lacksJob {
+		return nil, nil
+	}
 	file := jobFile
 	if s.Decision.Kind == policy.KindPod {
 		file = path.Join(podFolder(s.Decision.Name), podFile)

@@ -5,13 +5,18 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"runtime"
+	"strconv"
 	"strings"
+
+	"github.com/jobsweep/jobsweep/internal/text"
 )
 
 const (
@@ -19,6 +24,8 @@ const (
 	privateFile   = 0o600
 	partialPrefix = ".partial-"
 )
+
+var partialName = regexp.MustCompile(`^` + regexp.QuoteMeta(partialPrefix) + `[A-Z2-7]{26,}$`)
 
 // directory works through an os.Root, so neither a key nor a symbolic link can lead outside it.
 type directory struct{ root *os.Root }
@@ -102,22 +109,73 @@ func (d directory) Get(_ context.Context, key string) (io.ReadCloser, error) { r
 const lostAndFound = "lost+found"
 
 func (d directory) Walk(ctx context.Context, folder string, depth int, visit func(File)) error {
-	return fs.WalkDir(d.root.FS(), cmp.Or(folder, "."), func(key string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Type().IsRegular() && !strings.HasPrefix(entry.Name(), partialPrefix) {
-			var info fs.FileInfo
-			if info, err = entry.Info(); err == nil {
-				visit(File{Key: key, Size: info.Size(), Modified: info.ModTime()})
-			}
+	w := &walk{depth: depth, visit: visit}
+	w.folder(ctx, d.root, cmp.Or(folder, "."), cmp.Or(folder, "."))
+	return cmp.Or(ctx.Err(), w.err())
+}
+
+// walk reads folders in batches and unsorted, because one may have a million names.
+type walk struct {
+	depth int
+	visit func(File)
+	// first is the first error, and failures counts them all.
+	first    error
+	failures int
+}
+
+func (w *walk) folder(ctx context.Context, parent *os.Root, name, key string) {
+	const batch = 256
+	root, err := parent.OpenRoot(name)
+	if w.failed(key, err) {
+		return
+	}
+	defer root.Close()
+	folder, err := root.Open(".")
+	if w.failed(key, err) {
+		return
+	}
+	defer folder.Close()
+	for err == nil && ctx.Err() == nil {
+		var entries []fs.DirEntry
+		entries, err = folder.ReadDir(batch)
+		for _, entry := range entries {
+			w.entry(ctx, root, entry, path.Join(key, entry.Name()))
 		}
-		switch {
-		case errors.Is(err, fs.ErrNotExist):
-		case err != nil:
-			return err
-		case key == lostAndFound || entry.IsDir() && key != "." && strings.Count(key, "/")+1 == depth:
-			return fs.SkipDir
+	}
+	if !errors.Is(err, io.EOF) {
+		w.failed(key, err)
+	}
+}
+
+func (w *walk) entry(ctx context.Context, parent *os.Root, entry fs.DirEntry, key string) {
+	switch {
+	case ctx.Err() != nil || key == lostAndFound:
+	case entry.IsDir() && strings.Count(key, "/")+1 != w.depth:
+		w.folder(ctx, parent, entry.Name(), key)
+	case entry.IsDir() || entry.Type().IsRegular() && !partialName.MatchString(entry.Name()):
+		if info, err := entry.Info(); !w.failed(key, err) {
+			version := strconv.FormatInt(info.ModTime().UnixNano(), 10)
+			w.visit(File{Key: key, Size: info.Size(), Modified: info.ModTime(), Version: version, IsFolder: entry.IsDir()})
 		}
-		return ctx.Err()
-	})
+	}
+}
+
+// failed notes an error, unless it only says that something has been removed meanwhile.
+func (w *walk) failed(key string, err error) bool {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if failure, ok := errors.AsType[*fs.PathError](err); ok {
+			err = failure.Err // its path is relative to a folder on the way
+		}
+		w.first, w.failures = cmp.Or(w.first, fmt.Errorf("cannot list %s: %w", key, err)), w.failures+1
+	}
+	return err != nil
+}
+
+func (w *walk) err() error {
+	if w.failures > 1 {
+		return fmt.Errorf("%w (nor %s)", w.first, text.Count(w.failures-1, "other folder"))
+	}
+	return w.first
 }
 
 func (d directory) Folders(_ context.Context, folder string) (names []string, err error) {
@@ -134,11 +192,25 @@ func (d directory) Folders(_ context.Context, folder string) (names []string, er
 }
 
 func (d directory) Remove(key string) error {
-	if err := d.root.RemoveAll(key); err != nil {
+	if err := d.root.Remove(key); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	_ = d.root.Remove(path.Dir(key)) // this fails unless it is empty
 	return nil
+}
+
+func (d directory) RemoveEmptyFolders(folder string) {
+	entries, _ := fs.ReadDir(d.root.FS(), folder) // a folder that stays does no harm
+	for _, entry := range entries {
+		if entry.Type().IsRegular() && partialName.MatchString(entry.Name()) {
+			_ = d.root.Remove(path.Join(folder, entry.Name()))
+		}
+	}
+	// The top folders stay, as a Put that is under way may have just found them there.
+	for ; strings.Contains(folder, "/"); folder = path.Dir(folder) {
+		if info, err := d.root.Lstat(folder); err != nil || !info.IsDir() || d.root.Remove(folder) != nil {
+			return
+		}
+	}
 }
 
 func (d directory) Close() error { return d.root.Close() }

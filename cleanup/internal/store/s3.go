@@ -102,12 +102,12 @@ func (b *bucket) Get(ctx context.Context, key string) (io.ReadCloser, error) {
 	return s3Object{object.Body, explain}, nil
 }
 
-func (b *bucket) Walk(ctx context.Context, folder string, depth int, visit func(File)) error {
+func (b *bucket) Walk(ctx context.Context, folder string, _ int, visit func(File)) error {
 	return b.list(ctx, folder, nil, func(page *s3.ListObjectsV2Output) {
 		for _, object := range page.Contents {
 			key := strings.TrimPrefix(aws.ToString(object.Key), b.prefix)
-			if key != "" && !strings.HasSuffix(key, "/") && (depth == 0 || strings.Count(key, "/") < depth) {
-				visit(File{Key: key, Size: aws.ToInt64(object.Size), Modified: aws.ToTime(object.LastModified)})
+			if key != "" && !strings.HasSuffix(key, "/") {
+				visit(File{Key: key, Size: aws.ToInt64(object.Size), Modified: aws.ToTime(object.LastModified), Version: aws.ToString(object.ETag)})
 			}
 		}
 	})

@@ -4,6 +4,7 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/url"
 	"regexp"
@@ -18,8 +19,9 @@ type Store interface {
 	Put(ctx context.Context, key string, content io.ReadSeeker) error
 	// Get returns an error that is fs.ErrNotExist if there is no such file.
 	Get(ctx context.Context, key string) (io.ReadCloser, error)
-	// Walk visits each file below a folder, which is "" for the top. If depth is
-	// not 0, it leaves out files whose keys have more parts than that.
+	// Walk visits each file below a folder, which is "" for the top. The files below any one folder come in a
+	// row. If depth is not 0, a store may visit a folder whose key has that many parts in place of the files
+	// in it. It goes on past a folder that it may not read, and then returns that error.
 	Walk(ctx context.Context, folder string, depth int, visit func(File)) error
 	// Folders names the folders directly within one.
 	Folders(ctx context.Context, folder string) ([]string, error)
@@ -29,8 +31,10 @@ type Store interface {
 // Remover is a Store that files can be removed from. Only a directory is one.
 type Remover interface {
 	Store
-	// Remove removes a file, or a folder and all within it, and then the folder above if that is empty.
+	// Remove removes one file.
 	Remove(key string) error
+	// RemoveEmptyFolders removes a folder that holds nothing but what Put left in a crash, and then each empty one above it.
+	RemoveEmptyFolders(folder string)
 }
 
 // File is what a listing tells of a file.
@@ -38,6 +42,9 @@ type File struct {
 	Key      string
 	Size     int64
 	Modified time.Time
+	// Version changes whenever the file is replaced.
+	Version  string
+	IsFolder bool
 }
 
 const s3Scheme = "s3://"
@@ -113,4 +120,17 @@ func Create(ctx context.Context, place Place) (Store, error) {
 		}
 	}
 	return Open(ctx, place)
+}
+
+// Use opens a store for one task, and names it in any error.
+func Use(ctx context.Context, place Place, use func(Store) error) error {
+	files, err := Open(ctx, place)
+	if err == nil {
+		defer files.Close()
+		err = use(files)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", place.Location, err)
+	}
+	return nil
 }

@@ -207,7 +207,9 @@ func describeArchiving(report *cleanup.Report) string {
 	if report.LogsLost > 0 {
 		parts = append(parts, text.Count(report.LogsLost, "log")+" lost")
 	}
-	if report.Expired > 0 {
+	if report.Expired > 0 && report.DryRun {
+		parts = append(parts, fmt.Sprintf("%d would be removed by --archive-keep", report.Expired))
+	} else if report.Expired > 0 {
 		parts = append(parts, fmt.Sprintf("%d removed by --archive-keep", report.Expired))
 	}
 	return strings.Join(parts, ", ")

@@ -11,24 +11,17 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"github.com/jobsweep/jobsweep/cleanup"
+	"github.com/jobsweep/jobsweep/cli/internal/ask"
 	"github.com/jobsweep/jobsweep/internal/text"
 	"github.com/jobsweep/jobsweep/policy/verdict"
 )
-
-// Run is one Job in a history.
-type Run struct {
-	cleanup.Item
-	// InCluster is set if the cluster, or a dump of it, has the Job.
-	InCluster bool `json:"inCluster"`
-}
 
 // History is runs, newest first, and the summary of their CronJob if they have one in common.
 type History struct {
 	Now time.Time `json:"now"`
 	// CronJobs has one for each namespace that has a CronJob of the name.
 	CronJobs []CronJobSummary `json:"cronJobs,omitempty"`
-	Items    []Run            `json:"items"`
+	Items    []ask.Run        `json:"items"`
 }
 
 // WriteHistory writes each CronJob's summary, and then a row for each run.
@@ -46,7 +39,7 @@ func WriteHistory(w io.Writer, history *History, layout Layout) error {
 			more = yield(layout.historyRow(&history.Items[i], history.Now))
 		}
 	})
-	if slices.ContainsFunc(history.Items, func(run Run) bool { return run.Disputed }) {
+	if slices.ContainsFunc(history.Items, func(run ask.Run) bool { return run.Disputed }) {
 		out.WriteString("\n* disputed: the evidence conflicts. " + text.Command() + " explain NAME shows it.\n")
 	}
 	return out.Flush()
@@ -63,7 +56,7 @@ func (l Layout) historyCells(cells ...string) []string {
 	return cells
 }
 
-func (l Layout) historyRow(run *Run, now time.Time) []string {
+func (l Layout) historyRow(run *ask.Run, now time.Time) []string {
 	started, took, exit := "<unknown>", "<unknown>", none
 	if !run.StartedAt.IsZero() {
 		started = text.Time(run.StartedAt)
@@ -76,8 +69,8 @@ func (l Layout) historyRow(run *Run, now time.Time) []string {
 	if run.ExitCode != nil {
 		exit = strconv.Itoa(int(*run.ExitCode))
 	}
-	return l.historyCells(run.Namespace, run.Name, started, took, run.outcome(), exit, cmp.Or(run.Owner, none), run.places(), string(run.UID),
-		cmp.Or(run.cause(now), none))
+	return l.historyCells(run.Namespace, run.Name, started, took, outcomeOf(run), exit, cmp.Or(run.Owner, none), placesOf(run), string(run.UID),
+		cmp.Or(causeOf(run), none))
 }
 
 func runTime(v *verdict.Verdict) (took time.Duration, known bool) {
@@ -86,8 +79,8 @@ func runTime(v *verdict.Verdict) (took time.Duration, known bool) {
 
 func shortDuration(d time.Duration) string { return duration.HumanDuration(d) }
 
-// outcome does not call a Job active on the word of an archive alone.
-func (r *Run) outcome() string {
+// outcomeOf does not call a Job active on the word of an archive alone.
+func outcomeOf(r *ask.Run) string {
 	switch {
 	case r.DeletedUnfinished:
 		return "deleted"
@@ -99,7 +92,7 @@ func (r *Run) outcome() string {
 	return string(r.State)
 }
 
-func (r *Run) places() string {
+func placesOf(r *ask.Run) string {
 	switch {
 	case r.ArchivedAt.IsZero():
 		return "cluster"
@@ -109,27 +102,16 @@ func (r *Run) places() string {
 	return "archive"
 }
 
-// cause is empty for a run about which there is nothing to say.
-func (r *Run) cause(now time.Time) string {
-	rank, finding := r.Concern(now)
-	if rank == 0 && len(r.Findings) > 0 {
-		finding = r.Findings[0]
-	}
+// causeOf is empty for a run about which there is nothing to say.
+func causeOf(r *ask.Run) string {
+	finding := r.Cause()
 	switch {
 	case r.DeletedUnfinished:
 		return "it was deleted before it was seen to finish"
-	case r.outcome() == "unknown":
+	case outcomeOf(r) == "unknown":
 		return "it had not finished when it was saved, at " + text.Time(r.ArchivedAt)
 	case finding.Code == "reported-complete" || finding.Code == "in-progress":
 		return ""
 	}
 	return strings.TrimPrefix(finding.Message, "pod "+r.Pod+": ")
-}
-
-// Began is when the run started or, if that is unknown, when its age starts.
-func (r *Run) Began() time.Time {
-	if r.StartedAt.IsZero() {
-		return r.Since
-	}
-	return r.StartedAt
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jobsweep/jobsweep/cli/internal/ask"
 	"github.com/jobsweep/jobsweep/internal/text"
 	"github.com/jobsweep/jobsweep/policy/verdict"
 )
@@ -36,13 +37,13 @@ var stripMarks = []struct{ mark, outcome string }{
 }
 
 // SummarizeCronJob takes at least one run, newest first.
-func SummarizeCronJob(name string, runs []Run) CronJobSummary {
+func SummarizeCronJob(name string, runs []ask.Run) CronJobSummary {
 	s := CronJobSummary{Namespace: runs[0].Namespace, Name: name, Runs: len(runs)}
 	var durations []time.Duration
 	for i := range runs {
 		run := &runs[i]
 		if i < stripLength {
-			s.Recent = run.mark() + s.Recent
+			s.Recent = markOf(run) + s.Recent
 		}
 		if took, known := runTime(&run.Verdict); known {
 			durations = append(durations, took)
@@ -62,8 +63,8 @@ func SummarizeCronJob(name string, runs []Run) CronJobSummary {
 	return s
 }
 
-func (r *Run) mark() string {
-	outcome := r.outcome()
+func markOf(r *ask.Run) string {
+	outcome := outcomeOf(r)
 	if r.Disputed {
 		outcome = "disputed"
 	}

@@ -95,8 +95,8 @@ func (l Layout) itemRow(item *cleanup.Item, now time.Time) []string {
 	}
 	if l.Wide {
 		due, detail = dueCell(item), item.Message
-		if len(item.Findings) > 0 {
-			detail = item.Findings[0].Message + "; " + detail
+		if cause := item.Cause().Message; cause != "" {
+			detail = cause + "; " + detail
 		}
 	}
 	return l.pick(item.Namespace, shownName(item), state, age(item.Since, now), action, reasonCell(item, now),

@@ -1,0 +1,184 @@
+package podlog
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+const (
+	// edgeBytes is how much of an answer's start and end is held for checking it. A record of a log file has up to 16 KiB.
+	edgeBytes = 32 << 10
+	// checkedLines is how many last lines are asked for. One alone may also stand earlier in the log.
+	checkedLines = 8
+)
+
+var (
+	errBrokenOff = errors.New("the download broke off before the log's last line")
+	errOtherRun  = errors.New("the container restarted while its log was read")
+)
+
+// edges holds the first and last bytes that are written to it, and counts them all.
+type edges struct {
+	first, last []byte
+	size        int64
+}
+
+func (e *edges) Write(p []byte) (int, error) {
+	e.first = append(e.first, p[:min(len(p), edgeBytes-len(e.first))]...)
+	e.last = append(e.last, p[max(len(p)-edgeBytes, 0):]...)
+	e.last = append(e.last[:0], e.last[max(len(e.last)-edgeBytes, 0):]...)
+	e.size += int64(len(p))
+	return len(p), nil
+}
+
+// download is one run's log while it is fetched and checked.
+type download struct {
+	*Reader
+	run Run
+	log *Log
+	got edges
+}
+
+// Fetch reads what the kubelet has of a run's log. The error is a *Missing if Kubernetes says that it has none
+// to give. After any error, what the log holds is real output that may lack its end, and is marked so.
+func (r *Reader) Fetch(ctx context.Context, run Run, log *Log) error {
+	d := &download{Reader: r, run: run, log: log}
+	err := r.get(ctx, run, log.firstRequest(), func(body io.Reader) error {
+		d.got = edges{}
+		log.Reset()
+		_, err := io.Copy(io.MultiWriter(log, &d.got), body)
+		return err
+	})
+	if err == nil {
+		err = d.refuseKubeletError(ctx)
+	}
+	if err == nil {
+		log.Start, err = d.checkStart(ctx)
+	}
+	if err != nil {
+		d.keepOnlyRealLines(ctx, err)
+		return err
+	}
+	if run.Running {
+		log.End = DoubtStillRunning
+		return nil
+	}
+	if err := d.checkEnd(ctx); err != nil {
+		log.End = DoubtUnconfirmed
+		return err
+	}
+	log.Final = true
+	return nil
+}
+
+// keepOnlyRealLines drops a download that failed. If the kubelet sent lines and then its own
+// error, those are read again with timestamps, which show where they end.
+func (d *download) keepOnlyRealLines(ctx context.Context, failure error) {
+	d.log.Reset()
+	if missing, ok := errors.AsType[*Missing](failure); !ok || missing.Answer != answerCannotReadOn || d.run.MayBeReplaced {
+		return
+	}
+	lines := stitcher{Log: d.log}
+	_ = d.get(ctx, d.run, lines.nextRequest(), func(body io.Reader) error { // it ends in the same error
+		_, err := lines.join(body, false, func(time.Time) bool { return true })
+		return err
+	})
+	d.log.Start, d.log.End = d.log.startDoubt(d.run), DoubtUnconfirmed
+}
+
+func (d *download) ask(ctx context.Context, options corev1.PodLogOptions) (answer edges, err error) {
+	err = d.get(ctx, d.run, options, func(body io.Reader) error {
+		answer = edges{}
+		_, err := io.Copy(&answer, body)
+		return err
+	})
+	return answer, err
+}
+
+// refuseKubeletError tells the kubelet's error text from a program that printed the same
+// words: asked for timestamps, the kubelet puts one before each real line and none before its own.
+func (d *download) refuseKubeletError(ctx context.Context) error {
+	missing := classifyBody(d.got.first, d.got.last)
+	if missing == nil {
+		return nil
+	}
+	answer, err := d.ask(ctx, corev1.PodLogOptions{Timestamps: true, TailLines: new(int64(1))})
+	if err != nil && !IsMissing(err) {
+		return err
+	}
+	_, line, stamped := cutTimestamp(answer.first)
+	// An error that follows an unfinished line shares that line's timestamp. A real line ends in a newline, and the kubelet's text does not.
+	whole := bytes.HasSuffix(line, []byte("\n")) || errorForLog.Match(line)
+	switch {
+	case stamped && whole && len(line) > 0 && bytes.HasSuffix(d.got.last, line):
+		return nil
+	case missing.Gone && (stamped || d.run.Running): // the file was missing only for the moment of a rotation
+		return unavailable("file-missing", missing.Reason)
+	}
+	return missing
+}
+
+// checkStart says why the log may lack its start: the kubelet serves only the file since the last rotation.
+func (d *download) checkStart(ctx context.Context) (Doubt, error) {
+	end := d.run.finished
+	if d.run.Running {
+		end = time.Now()
+	}
+	switch {
+	case d.got.size == 0:
+		return DoubtEmpty, nil
+	case d.log.TailLines > 0:
+		return DoubtOnlyLastLines, nil
+	case !d.run.wellAfterStart(end) && !d.run.MayBeReplaced:
+		return "", nil // so short a run's first line would tell nothing
+	}
+	switch at, err := d.firstLineTime(ctx, d.run); {
+	case err != nil:
+		return DoubtStartUnchecked, nil
+	case d.run.belongsToLaterRun(at):
+		return "", errOtherRun
+	case d.run.wellAfterStart(at):
+		return DoubtLateFirstLine, nil
+	}
+	return "", nil
+}
+
+// checkEnd asks for the log's last lines. When the API server loses the kubelet
+// midway, it ends the download as if the log had ended, and nothing else shows that.
+func (d *download) checkEnd(ctx context.Context) error {
+	lines := min(checkedLines, cmp.Or(d.log.TailLines, checkedLines))
+	tail, err := d.ask(ctx, corev1.PodLogOptions{TailLines: &lines})
+	switch {
+	case err != nil:
+		return err
+	case tail.size == 0 && d.got.size > 0:
+		return unavailable("no-last-line", "the kubelet sent the log, and then nothing when it was asked for the last lines")
+	case bytes.HasSuffix(d.got.last, tail.last):
+		return nil
+	}
+	if missing := classifyBody(tail.first, tail.last); missing != nil {
+		return missing
+	}
+	return d.checkCutLine(ctx, tail.last)
+}
+
+// checkCutLine accepts a file that ends in the middle of a line, which the kubelet leaves out
+// of the last lines. A download that broke off can look alike, but not twice at the same byte.
+func (d *download) checkCutLine(ctx context.Context, lastLines []byte) error {
+	compared := lastLines[max(len(lastLines)-edgeBytes/4, 0):]
+	at := bytes.LastIndex(d.got.last, compared)
+	if at < 0 || bytes.Contains(d.got.last[at+len(compared):], []byte("\n")) {
+		return errBrokenOff
+	}
+	again, err := d.ask(ctx, d.log.firstRequest())
+	if err == nil && (again.size != d.got.size || !bytes.Equal(again.last, d.got.last)) {
+		return errBrokenOff
+	}
+	return err
+}

@@ -1,0 +1,132 @@
+package podlog
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// RunID names one run of a container within its pod, from a start to the exit that follows it.
+type RunID struct {
+	Container    string
+	RestartCount int32
+}
+
+// Run is a run whose log the kubelet can be asked for, as a pod's status shows it.
+type Run struct {
+	RunID
+	Namespace, Pod, Node string
+	Running              bool
+	// Previous is set on the run before the container's last.
+	Previous bool
+	// MayBeReplaced is set while a restart can still make the kubelet serve another run's log for the same request.
+	MayBeReplaced bool
+
+	started, finished time.Time
+}
+
+// Container has a container's last run and the one before it, which is all that a kubelet keeps.
+// It has none if it never started.
+type Container struct {
+	Name string
+	Runs []Run
+}
+
+// Containers lists a pod's init, regular and ephemeral containers.
+func Containers(pod *corev1.Pod) []Container {
+	var all []Container
+	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		restarts := pod.Spec.RestartPolicy != corev1.RestartPolicyNever || c.RestartPolicy != nil
+		all = append(all, Container{c.Name, runsOf(pod, c.Name, restarts && !PodEnded(pod))})
+	}
+	for _, c := range pod.Spec.EphemeralContainers {
+		all = append(all, Container{c.Name, runsOf(pod, c.Name, false)})
+	}
+	return all
+}
+
+// Runs returns the runs of all Containers.
+func Runs(pod *corev1.Pod) []Run {
+	var runs []Run
+	for _, c := range Containers(pod) {
+		runs = append(runs, c.Runs...)
+	}
+	return runs
+}
+
+// PodEnded reports whether a pod's phase is Succeeded or Failed.
+func PodEnded(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+func runsOf(pod *corev1.Pod, container string, mayRestart bool) []Run {
+	status := statusOf(pod, container)
+	base := Run{
+		RunID: RunID{container, status.RestartCount}, Namespace: pod.Namespace, Pod: pod.Name, Node: pod.Spec.NodeName,
+		MayBeReplaced: mayRestart,
+	}
+	last, earlier := base, status.LastTerminationState.Terminated
+	switch state := status.State; {
+	case pod.Spec.NodeName == "":
+		return nil
+	case state.Running != nil:
+		last.Running, last.started = true, state.Running.StartedAt.Time
+	case state.Terminated != nil:
+		last.setTimes(state.Terminated)
+	case state.Waiting != nil && (earlier != nil || status.RestartCount > 0):
+		// Between two runs, the kubelet serves the one that has ended whether or not it is asked for the previous one.
+		last.setTimes(earlier)
+		return []Run{last}
+	case state.Waiting != nil || !PodEnded(pod):
+		return nil
+	default: // a virtual node may report no status for a container that ran
+	}
+	if status.RestartCount == 0 {
+		return []Run{last}
+	}
+	previous := base
+	previous.RestartCount, previous.Previous = status.RestartCount-1, true
+	previous.setTimes(earlier)
+	return []Run{last, previous}
+}
+
+func statusOf(pod *corev1.Pod, container string) corev1.ContainerStatus {
+	for _, statuses := range [][]corev1.ContainerStatus{
+		pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses, pod.Status.EphemeralContainerStatuses,
+	} {
+		if i := slices.IndexFunc(statuses, func(s corev1.ContainerStatus) bool { return s.Name == container }); i >= 0 {
+			return statuses[i]
+		}
+	}
+	return corev1.ContainerStatus{}
+}
+
+func (r *Run) setTimes(exit *corev1.ContainerStateTerminated) {
+	if exit != nil {
+		r.started, r.finished = exit.StartedAt.Time, exit.FinishedAt.Time
+	}
+}
+
+const (
+	// statusPrecision allows for a status's whole seconds when its times are compared with those of log lines.
+	statusPrecision = 2 * time.Second
+	// rotationInterval is how often a kubelet looks for log files to rotate, by default.
+	rotationInterval = 10 * time.Second
+)
+
+// knownTime is false for the zero time, and for the epoch that a runtime writes when it does not know.
+func knownTime(t time.Time) bool { return t.Year() > 1970 }
+
+// JustStarted reports a run that began so lately that its log is taken not to have been rotated.
+func (r Run) JustStarted() bool { return r.Running && time.Since(r.started) < rotationInterval }
+
+// wellAfterStart reports whether a first line of this time leaves room for earlier ones.
+func (r Run) wellAfterStart(line time.Time) bool {
+	return knownTime(r.started) && line.Sub(r.started) > statusPrecision
+}
+
+// belongsToLaterRun reports whether a line was written after the container had restarted.
+func (r Run) belongsToLaterRun(line time.Time) bool {
+	return r.MayBeReplaced && knownTime(r.finished) && line.Sub(r.finished) > statusPrecision
+}

@@ -1,0 +1,185 @@
+package podlog
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// largestReordering is how far the times of stdout's and stderr's lines are normally out of order.
+const largestReordering = 250 * time.Millisecond
+
+// errStartedOver ends a stream in which time jumps back. Around a rotation the kubelet can send a file twice.
+// Asking again from the last line drops such a repeat, and keeps a line that really was out of order.
+var errStartedOver = errors.New("the stream repeats itself")
+
+// Position is how far a log has been read, in terms that a later request can find again. Times are Unix nanoseconds.
+type Position struct {
+	// First is the time of the first line that was read.
+	First int64 `json:"first,omitempty"`
+	// Line is the time of the last line, and Offset counts the bytes of the lines in a row that have it.
+	Line   int64 `json:"line"`
+	Offset int64 `json:"offset"`
+	// Latest is the latest time of any line. Lines of stdout and stderr can be slightly out of order.
+	Latest int64 `json:"latest"`
+}
+
+// stitcher joins the answers to several requests for a log with timestamps into
+// one Log, without the timestamps and with no line twice.
+type stitcher struct {
+	*Log
+	// unfinished is the end of the last answer, if that was no whole line. It is held back
+	// because the kubelet may have added an error to it, and a later answer may replace it.
+	unfinished     []byte
+	unfinishedTime int64
+}
+
+// joined says how one answer fitted on to the earlier ones.
+type joined struct {
+	overlapped bool // it repeated where they ended, so nothing lies between
+	added      bool
+}
+
+// nextRequest asks for an answer that repeats the last line that was read, if there is one.
+func (s *stitcher) nextRequest() corev1.PodLogOptions {
+	options := s.firstRequest()
+	if s.Resumable() {
+		options = corev1.PodLogOptions{SinceTime: new(metav1.NewTime(time.Unix(0, s.Resume.Line).Add(-time.Second)))}
+	}
+	options.Timestamps = true
+	return options
+}
+
+func (s *stitcher) empty() bool { return !s.Resumable() && len(s.unfinished) == 0 }
+
+// join reads one answer. If its first new line is not known to follow what was read before, sameRun may refuse it.
+func (s *stitcher) join(body io.Reader, following bool, sameRun func(line time.Time) bool) (result joined, err error) {
+	const chunk = 8 << 10
+	a := &answer{
+		stitcher: s, out: bufio.NewWriterSize(s.Log, chunk), following: following, sameRun: sameRun,
+		from: s.Resume, toSkip: s.Resume.Offset,
+	}
+	in := bufio.NewReaderSize(body, chunk)
+	for midLine := false; err == nil; {
+		if in.Buffered() == 0 && a.out.Flush() != nil { // before a wait for more, so that a line is passed on as it is written
+			break
+		}
+		piece, readErr := in.ReadSlice('\n')
+		continues := errors.Is(readErr, bufio.ErrBufferFull)
+		if len(piece) > 0 {
+			err = a.take(piece, midLine, readErr != nil && !continues)
+		}
+		if midLine = continues; err == nil && !continues {
+			err = readErr
+		}
+	}
+	if flushErr := a.out.Flush(); flushErr != nil {
+		s.Reset() // the position no longer matches the content
+		*s = stitcher{Log: s.Log}
+		s.Start = DoubtRotatedAway
+		return joined{}, flushErr
+	}
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return a.joined, err
+}
+
+// finish adds what was held back. Call it once no more answers will come.
+func (s *stitcher) finish() error {
+	defer func() { s.unfinished = nil }()
+	return s.append(s.Log, s.unfinished, s.unfinishedTime)
+}
+
+func (s *stitcher) append(to io.Writer, content []byte, line int64) error {
+	if len(content) == 0 {
+		return nil
+	}
+	at := &s.Resume
+	if at.First == 0 {
+		at.First = line
+	}
+	if line != at.Line {
+		at.Line, at.Offset = line, 0
+	}
+	at.Offset, at.Latest = at.Offset+int64(len(content)), max(at.Latest, line)
+	_, err := to.Write(content)
+	return err
+}
+
+// answer is the state of one join.
+type answer struct {
+	*stitcher
+	joined
+	out       *bufio.Writer
+	following bool
+	sameRun   func(time.Time) bool
+	from      Position
+	toSkip    int64 // bytes of the lines at from.Line that have not been repeated yet
+	placed    bool  // all that was read before has been passed
+	line      int64 // the time of the current line
+}
+
+// take handles a line, or a piece of a long one. broken is set if the answer ends there, without a newline.
+func (a *answer) take(piece []byte, midLine, broken bool) error {
+	if !midLine {
+		at, content, stamped := cutTimestamp(piece)
+		if !stamped {
+			return notALine(piece)
+		}
+		if a.following && a.added && time.Unix(0, a.line).Sub(at) > largestReordering {
+			return errStartedOver
+		}
+		a.line, piece = at.UnixNano(), content
+	}
+	if !a.placed {
+		var err error
+		if piece, err = a.skipRepeated(piece); err != nil || len(piece) == 0 {
+			return err
+		}
+	}
+	if broken {
+		a.added = a.added || !bytes.Equal(piece, a.unfinished)
+		a.unfinished, a.unfinishedTime = bytes.Clone(piece), a.line
+		return nil
+	}
+	a.added, a.unfinished = true, nil
+	return a.append(a.out, piece, a.line)
+}
+
+// skipRepeated returns the part of a piece that no earlier answer had.
+func (a *answer) skipRepeated(piece []byte) ([]byte, error) {
+	switch {
+	case a.toSkip > 0 && a.line == a.from.Line:
+		n := min(a.toSkip, int64(len(piece)))
+		a.toSkip -= n
+		a.placed, a.overlapped = a.toSkip == 0, a.toSkip == 0
+		return piece[n:], nil
+	case len(a.unfinished) > 0 && a.line == a.unfinishedTime:
+		a.placed, a.overlapped = true, true
+		return piece, nil
+	case a.toSkip > 0 && a.line <= a.from.Latest:
+		return nil, nil
+	case !a.sameRun(time.Unix(0, a.line)):
+		return nil, errOtherRun
+	case !a.empty():
+		a.Middle = DoubtRotatedAway
+	}
+	a.placed = true
+	unfinished := a.unfinished
+	a.unfinished = nil
+	return piece, a.append(a.out, unfinished, a.unfinishedTime)
+}
+
+func notALine(piece []byte) error {
+	if missing := classifyBody(piece, piece); missing != nil {
+		return missing
+	}
+	return fmt.Errorf("the kubelet sent %.100q in place of a line with a timestamp", piece)
+}

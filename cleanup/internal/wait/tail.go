@@ -1,0 +1,68 @@
+package wait
+
+import (
+	"bytes"
+	"regexp"
+
+	"github.com/jobsweep/jobsweep/cleanup/internal/podlog"
+	"github.com/jobsweep/jobsweep/internal/text"
+)
+
+// longestTailLine is how many bytes are kept of a line.
+const longestTailLine = 2048
+
+// LogTail is the end of the log of a Job's deciding container.
+type LogTail struct {
+	Pod       string   `json:"pod"`
+	Container string   `json:"container"`
+	Lines     []string `json:"lines"`
+	// Problem says why there are no Lines, or why they may not be the last.
+	Problem string `json:"problem,omitempty"`
+}
+
+// lastLines is podlog.Content that keeps the end of a log.
+type lastLines struct {
+	limit   int
+	lines   [][]byte
+	midLine bool
+}
+
+func (t *lastLines) Write(p []byte) (int, error) {
+	for piece := range bytes.Lines(p) {
+		if !t.midLine {
+			t.lines = append(t.lines[max(len(t.lines)-t.limit+1, 0):], nil)
+		}
+		line := &t.lines[len(t.lines)-1]
+		*line = append(*line, piece[:min(len(piece), longestTailLine+1-len(*line))]...)
+		t.midLine = !bytes.HasSuffix(piece, []byte("\n"))
+	}
+	return len(p), nil
+}
+
+func (t *lastLines) Reset() { t.lines, t.midLine = nil, false }
+
+var colourCode = regexp.MustCompile(`\x1b\[[0-9;]*m`)
+
+// text returns the lines so that they are safe to print.
+func (t *lastLines) text() []string {
+	lines := []string{}
+	for _, line := range t.lines {
+		if line = bytes.TrimRight(line, "\r\n"); len(line) > longestTailLine {
+			line = append(line[:longestTailLine:longestTailLine], "..."...)
+		}
+		lines = append(lines, text.Clean(string(colourCode.ReplaceAll(line, nil))))
+	}
+	return lines
+}
+
+// tailedLog is the end of one run's log, and what is known of it.
+type tailedLog struct {
+	podlog.Log
+	last lastLines
+}
+
+func newTailedLog(lines int) *tailedLog {
+	log := &tailedLog{last: lastLines{limit: lines}}
+	log.Content, log.TailLines = &log.last, int64(lines)
+	return log
+}
