@@ -43,6 +43,35 @@ linters:
           files: ["${base-path}/cleanup/internal/**"]
           deny:
             - {pkg: github.com/jobsweep/jobsweep/cleanup$, desc: imports run one way}
+        # Within cleanup/internal: record and wait, events, save, archive, podlog, and then the rest.
+        nothing-imports-the-watchers:
+          files: ["${base-path}/cleanup/internal/**"]
+          deny:
+            - {pkg: github.com/jobsweep/jobsweep/cleanup/internal/record, desc: imports run one way}
+            - {pkg: github.com/jobsweep/jobsweep/cleanup/internal/wait, desc: imports run one way}
+        only-the-recorder-saves-and-writes-events:
+          files: ["${base-path}/cleanup/internal/**", "!${base-path}/cleanup/internal/record/**", "!$test"]
+          deny:
+            - {pkg: github.com/jobsweep/jobsweep/cleanup/internal/events, desc: imports run one way}
+            - {pkg: github.com/jobsweep/jobsweep/cleanup/internal/save, desc: imports run one way}
+        the-archive-talks-to-no-cluster:
+          files: ["${base-path}/cleanup/internal/{archive,store,judge,scope}/**"]
+          deny:
+            - {pkg: k8s.io/client-go, desc: this package talks to no cluster}
+            - {pkg: github.com/jobsweep/jobsweep/cleanup/internal/kube, desc: this package talks to no cluster}
+        the-log-reader-knows-no-archive:
+          files: ["${base-path}/cleanup/internal/{podlog,wait,kube,dump,judge,scope}/**"]
+          deny:
+            - {pkg: github.com/jobsweep/jobsweep/cleanup/internal/archive, desc: imports run one way}
+            - {pkg: github.com/jobsweep/jobsweep/cleanup/internal/store, desc: imports run one way}
+        leaves-read-no-logs:
+          files: ["${base-path}/cleanup/internal/{kube,dump,store,judge,scope}/**"]
+          deny:
+            - {pkg: github.com/jobsweep/jobsweep/cleanup/internal/podlog, desc: imports run one way}
+        ask-is-below-render:
+          files: ["${base-path}/cli/internal/ask/**"]
+          deny:
+            - {pkg: github.com/jobsweep/jobsweep/cli/internal/render, desc: imports run one way}
         policy-is-below-cleanup:
           files: ["${base-path}/policy/**"]
           deny:
@@ -71,9 +100,12 @@ linters:
             - {pkg: github.com/jobsweep/jobsweep/internal/expect, desc: for tests only}
             - {pkg: github.com/jobsweep/jobsweep/internal/fixture, desc: for tests only}
     forbidigo:
+      analyze-types: true
       forbid:
+        - {pattern: '\.GetLogs$', pkg: ^k8s\.io/client-go/, msg: logs are read only through package podlog}
         - {pattern: '^time\.(Now|Since|Until)$', msg: policy reads no clock}
   exclusions:
     presets: [std-error-handling]
     rules:
-      - {path-except: ^policy/, linters: [forbidigo]}
+      - {path-except: ^policy/, linters: [forbidigo], text: reads no clock}
+      - {path: ^(cleanup/internal/podlog|e2e)/, linters: [forbidigo], text: podlog}

@@ -4,10 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -19,6 +23,7 @@ import (
 	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/jobsweep/jobsweep/cleanup"
+	"github.com/jobsweep/jobsweep/cleanup/internal/store"
 	"github.com/jobsweep/jobsweep/internal/expect"
 	f "github.com/jobsweep/jobsweep/internal/fixture"
 )
@@ -214,7 +219,10 @@ func TestOldEntriesGoOnlyOnceTheirJobIsKnownToBeGone(t *testing.T) {
 	c.sweep(cleanup.Options{Archive: to})
 	expect.Same(t, "expired while they are new", c.sweep(cleanup.Options{Archive: to}).Expired, 0)
 	backdate(t, to.Location)
-	expect.Same(t, "expired by a dry run", expect.Must(cleanup.Run(t.Context(), c, cleanup.Options{Archive: to})).Expired, 0)
+	var log strings.Builder
+	dryRun := cleanup.Options{Archive: to, Log: slog.New(slog.NewTextHandler(&log, nil))}
+	expect.Same(t, "what a dry run would expire", expect.Must(cleanup.Run(t.Context(), c, dryRun)).Expired, 1)
+	expect.Contains(t, log.String(), `"would remove from the archive" kind=Job namespace=ns name=deleted`)
 
 	refused := true
 	c.on("get", "jobs", func(clienttesting.Action) error {
@@ -228,6 +236,38 @@ func TestOldEntriesGoOnlyOnceTheirJobIsKnownToBeGone(t *testing.T) {
 
 	refused = false
 	unseen := cleanup.Options{Archive: to, Selector: expect.Must(metav1.LabelSelectorAsSelector(&metav1.LabelSelector{MatchLabels: map[string]string{"no": "job"}}))}
-	expect.Same(t, "expired", c.sweep(unseen).Expired, 1)
+	expect.Same(t, "expired outside the selector", c.sweep(unseen).Expired, 0)
+	expect.Same(t, "expired", c.sweep(cleanup.Options{Archive: to}).Expired, 1)
 	expect.Same(t, "entries", archivedNames(t, to.Location), []string{"kept"})
+}
+
+// refusingStore refuses the files whose keys have a prefix, once it has taken an archive's marker.
+type refusingStore struct {
+	store.Store
+	prefix string
+	opened atomic.Bool
+}
+
+func (s *refusingStore) Put(ctx context.Context, key string, content io.ReadSeeker) error {
+	if s.opened.Swap(true) && strings.HasPrefix(key, s.prefix) {
+		return errors.New("no space left on device")
+	}
+	return s.Store.Put(ctx, key, content)
+}
+
+func TestOnlyAnArchiveThatTakesNothingEndsThePass(t *testing.T) {
+	for prefix, want := range map[string]string{"ns/large": "deleted", "": "not-attempted"} {
+		t.Run(want, func(t *testing.T) {
+			c := newCluster(t)
+			for i := range 120 {
+				c.succeeded(fmt.Sprint("large-", i), 20)
+			}
+			c.succeeded("small", 9)
+			files := &refusingStore{Store: expect.Must(store.Open(t.Context(), store.Place{Location: t.TempDir()})), prefix: prefix}
+			options := cleanup.Options{Delete: true, QPS: new(0.0), Archive: cleanup.ArchiveOptions{Location: "s3://stand-in"}}
+			report := expect.Must(cleanup.Run(store.WithBucket(t.Context(), files), c, options))
+			expect.Same(t, "the small Job", fates(report)["small"], want)
+			expect.Same(t, "a large Job", fates(report)["large-0"], "error")
+		})
+	}
 }

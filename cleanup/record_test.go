@@ -45,6 +45,10 @@ func (r *recording) Write(line []byte) (int, error) {
 	return r.log.Write(line)
 }
 
+func (r *recording) incomplete() []string {
+	return expect.Must(cleanup.ReadArchive(context.Background(), cleanup.ArchiveOptions{Location: r.archive}, cleanup.ArchiveQuery{})).Incomplete
+}
+
 func (r *recording) logText() string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -232,8 +236,9 @@ func TestRecorder(t *testing.T) {
 		job, _ := c.running()
 		c.removeJob(job)
 		synctest.Wait()
-		expect.Same(t, "before", r.outcome("job"), "no entry")
+		expect.Same(t, "incomplete entries before", len(r.incomplete()), 1)
 		r.stop()
+		expect.Same(t, "incomplete entries after", r.incomplete(), nil)
 		expect.Same(t, "after", r.outcome("job"), "active with no exit code")
 	})
 

@@ -3,6 +3,7 @@ package cli_test
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -15,7 +16,7 @@ const sample = " -f testdata/archive-v1"
 func TestTheSampleArchiveOpensWhole(t *testing.T) {
 	s := shell{t: t}
 	run := s.run(0, "-o json"+sample)
-	expect.Same(t, "entries", len(run.report().Items), 5)
+	expect.Same(t, "entries", len(run.report().Items), 6)
 	expect.Contains(t, run.err, "1 incomplete folder")
 	for _, i := range run.report().Items {
 		expect.Contains(t, s.run(0, "explain "+i.Name+sample).out, "container main exited")
@@ -36,7 +37,7 @@ func TestTheSampleArchiveOpensWhole(t *testing.T) {
 	expect.Contains(t, s.run(0, "logs talkative"+sample).err, "bytes were cut")
 	for args, want := range map[string]string{
 		"export -c late": "never started", "export -c mian": "did you mean main?", "export --pod x": "there are export-a",
-		"report -p": "never restarted", "unfinished": "no whole entry", "export -n other": "no whole entry",
+		"report -p": "never restarted", "unfinished": "had not been saved", "export -n other": "no entry",
 	} {
 		t.Run("logs "+args, func(t *testing.T) { expect.Contains(t, shell{t: t}.run(1, "logs "+args+sample).err, want) })
 	}
@@ -50,7 +51,7 @@ func TestADamagedOrNewerEntrySpoilsNoOther(t *testing.T) {
 			expect.NoError(t, os.WriteFile(filepath.Join(archive, "data/export/uid-export/entry.json"), []byte(content), 0o600))
 			run := shell{t: t}.run(3, "-o json -f", archive)
 			expect.Contains(t, run.err, "data/export/uid-export/entry.json", want)
-			expect.Same(t, "entries", len(run.report().Items), 4)
+			expect.Same(t, "the other entries", len(slices.DeleteFunc(run.report().Items, func(i item) bool { return i.Name == "export" })), 5)
 		})
 	}
 }

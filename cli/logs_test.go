@@ -5,12 +5,18 @@ import (
 	"compress/gzip"
 	"encoding/json"
 	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
 	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/jobsweep/jobsweep/cleanup"
@@ -100,9 +106,9 @@ func TestLogsLooksInBothPlaces(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			job := fixture.Job("home", "j", fixture.Failed("BackoffLimitExceeded", daysAgo(1)))
-			s, args := withCluster(t, job, fixture.Pod(job, "a", fixture.Ended(1, daysAgo(1)))), []string{}
-			s.cluster.PrependReactor("get", "pods", func(clienttesting.Action) (bool, runtime.Object, error) {
-				return true, &runtime.Unknown{Raw: []byte(c.live)}, nil
+			s, args := withCluster(t, job, fixture.Pod(job, "a", fixture.OnNode("node"), fixture.Ended(1, daysAgo(1)))), []string{}
+			s.cluster.PrependReactor("get", "pods", func(action clienttesting.Action) (bool, runtime.Object, error) {
+				return true, asKubelet(c.live, action), nil
 			})
 			if c.saved != nil {
 				args = []string{"--archive", archiveWithRuns(t, c.saved...)}
@@ -116,6 +122,70 @@ func TestLogsLooksInBothPlaces(t *testing.T) {
 		expect.Contains(t, shell{t: t}.run(1, "logs export -f examples/cluster.yaml").err, "is not an archive")
 	})
 	t.Run("neither", func(t *testing.T) { expect.Contains(t, shell{t: t}.run(2, "logs j").err, "-f DIRECTORY") })
+}
+
+// withLiveLog has the failed Job "j", whose log a server gives as it is told to.
+func withLiveLog(t *testing.T, serve func(lastLines bool) string) cleanup.Client {
+	job := fixture.Job("home", "j", fixture.Failed("BackoffLimitExceeded", daysAgo(1)))
+	pod := fixture.Pod(job, "a", fixture.OnNode("node"), fixture.Ended(1, daysAgo(1)))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		switch path.Base(r.URL.Path) {
+		case "jobs":
+			fmt.Fprintf(w, `{"apiVersion": "batch/v1", "kind": "JobList", "items": [%s]}`, expect.Must(json.Marshal(job)))
+		case "pods":
+			fmt.Fprintf(w, `{"apiVersion": "v1", "kind": "PodList", "items": [%s]}`, expect.Must(json.Marshal(pod)))
+		default:
+			w.Header().Set("Content-Type", "text/plain")
+			fmt.Fprint(w, serve(r.URL.Query().Has("tailLines")))
+		}
+	}))
+	t.Cleanup(server.Close)
+	withCluster(t)
+	return expect.Must(cleanup.NewClient(&rest.Config{Host: server.URL}))
+}
+
+func runLogs(t *testing.T, client cleanup.Client, out io.Writer, args ...string) (code int, stderr string) {
+	var err strings.Builder
+	code = cli.Execute(t.Context(), append([]string{"logs", "j"}, args...), cli.Process{
+		Out: out, Err: &err, NewClient: func(*rest.Config) (cleanup.Client, error) { return client, nil },
+	})
+	return code, err.String()
+}
+
+func TestALiveLogThatBreaksOffIsPartialAndAnError(t *testing.T) {
+	client := withLiveLog(t, func(lastLines bool) string {
+		if lastLines {
+			return "line 200000\n"
+		}
+		return "line 100\n"
+	})
+	for format, want := range map[string]string{"text": "line 100\n", "json": `"partial": true`} {
+		var out strings.Builder
+		code, stderr := runLogs(t, client, &out, "-o", format)
+		expect.Same(t, "exit code", code, 1)
+		expect.Contains(t, out.String(), want)
+		expect.Contains(t, stderr, "broke off")
+	}
+}
+
+// pager takes nothing for a while, as less does until somebody scrolls.
+type pager struct {
+	pause time.Duration
+	got   int
+}
+
+func (p *pager) Write(data []byte) (int, error) {
+	time.Sleep(p.pause)
+	p.pause, p.got = 0, p.got+len(data)
+	return len(data), nil
+}
+
+func TestASlowReaderGetsAWholeLiveLog(t *testing.T) {
+	log := strings.Repeat("and on\n", 1_000_000)
+	out := &pager{pause: 3 * time.Second}
+	code, stderr := runLogs(t, withLiveLog(t, func(bool) string { return log }), out, "--request-timeout", "2s")
+	expect.Same(t, "exit code, bytes and stderr", fmt.Sprint(code, out.got, stderr), fmt.Sprint(0, len(log)))
 }
 
 func TestALogCannotSteerATerminal(t *testing.T) {

@@ -94,7 +94,7 @@ func TestARuleThatMatchesNothingIsToldToWhoeverReviews(t *testing.T) {
 
 func TestAnArchiveIsNotSaidToBeDue(t *testing.T) {
 	run := shell{t: t}.run(0, "-f testdata/archive-v1 -o none --log-level debug")
-	expect.Contains(t, run.err, "msg=archived", "found=5 due=0")
+	expect.Contains(t, run.err, "msg=archived", "found=6 due=0")
 	expect.Same(t, `lines with "would delete"`, strings.Count(run.err, "would delete"), 0)
 }
 

@@ -74,7 +74,7 @@ func (a *app) wait(ctx context.Context, args []string, tailLines int) error {
 	}
 	results, err := cleanup.Wait(ctx, r.cluster.client, r.options, query)
 	if errors.Is(err, cleanup.ErrWaitTimedOut) {
-		a.tellError(problemOf(err))
+		a.tellError(cleanup.Problem{Message: err.Error()})
 		return reported(exitNoOutcome)
 	} else if err != nil {
 		return err

@@ -225,7 +225,7 @@ func TestWaitShowsTheDecidingLog(t *testing.T) {
 		"text stays text":           {log: stamped("\x1b[31mred\x1b[0m \u202e\x1b[2J"), lines: []string{"red \ufffd\ufffd[2J"}},
 		"a long line is cut":        {log: stamped(strings.Repeat("x", 100_000), "end"), lines: []string{strings.Repeat("x", 2048) + "...", "end"}},
 		"the kubelet's notice":      {log: "unable to retrieve container logs for containerd://1", lines: []string{}, problem: "unable to retrieve"},
-		"a notice after some lines": {log: stamped("one") + "failed to read log file", lines: []string{"one"}, problem: "may be missing"},
+		"a notice after some lines": {log: stamped("one") + `failed to read log file "0.log": input/output error`, lines: []string{"one"}, problem: "may be missing"},
 		"no permission":             {err: forbidden, lines: []string{}, problem: "missing permission to get pods/log"},
 	} {
 		onStage(t, name, func(s *stage) {
@@ -256,7 +256,7 @@ func TestWaitShowsTheDecidingLog(t *testing.T) {
 		s.setLog("", apierrors.NewNotFound(schema.GroupResource{Resource: "pods"}, "j-a"))
 		s.delete(endedPod(job, 3))
 		s.delete(failed(job))
-		expect.Contains(s.t, s.exits(4).out, "the last 1 line of container main in pod j-a\n  | last words\n")
+		expect.Contains(s.t, s.exits(4).out, "container main in pod j-a", "could not be confirmed", "\n  | last words\n")
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -57,7 +58,7 @@ func onStage(t *testing.T, name string, play func(*stage)) {
 			s.cluster.PrependReactor("get", "pods", func(action clienttesting.Action) (bool, runtime.Object, error) {
 				s.mu.Lock()
 				defer s.mu.Unlock()
-				return action.GetSubresource() == "log", &runtime.Unknown{Raw: []byte(s.log)}, s.logErr
+				return action.GetSubresource() == "log", asKubelet(s.log, action), s.logErr
 			})
 			play(s)
 		})
@@ -163,7 +164,7 @@ func (s *stage) exits(want int) result {
 // start stores a Job with one running pod.
 func (s *stage) start(name string, changes ...fixture.JobChange) *batchv1.Job {
 	job := fixture.Job("home", name, append(changes, fixture.Started(time.Now()))...)
-	s.store(job, fixture.Pod(job, "a", fixture.Running("main", time.Now())))
+	s.store(job, fixture.Pod(job, "a", fixture.OnNode("node"), fixture.Running("main", time.Now())))
 	return job
 }
 
@@ -182,7 +183,7 @@ func failed(job *batchv1.Job) *batchv1.Job {
 }
 
 func endedPod(job *batchv1.Job, code int32, changes ...fixture.PodChange) *corev1.Pod {
-	return fixture.Pod(job, "a", append([]fixture.PodChange{fixture.Ended(code, time.Now())}, changes...)...)
+	return fixture.Pod(job, "a", append([]fixture.PodChange{fixture.OnNode("node"), fixture.Ended(code, time.Now())}, changes...)...)
 }
 
 // falselySucceededPod is what a virtual node can report.
@@ -198,6 +199,22 @@ func stamped(lines ...string) (log string) {
 		log += fmt.Sprintf("2000-01-01T00:00:00.%09dZ %s\n", i, line)
 	}
 	return log
+}
+
+var timestamps = regexp.MustCompile(`(?m)^2000-\S+ `)
+
+// asKubelet answers a request for a log, of which the real lines are stamped.
+func asKubelet(log string, action clienttesting.Action) runtime.Object {
+	if request, ok := action.(clienttesting.GenericAction); ok {
+		options := request.GetValue().(*corev1.PodLogOptions)
+		if lines := timestamps.FindAllStringIndex(log, -1); options.TailLines != nil && len(lines) > int(*options.TailLines) {
+			log = log[lines[len(lines)-int(*options.TailLines)][0]:]
+		}
+		if !options.Timestamps {
+			log = timestamps.ReplaceAllString(log, "")
+		}
+	}
+	return &runtime.Unknown{Raw: []byte(log)}
 }
 
 // readObjects reads the Jobs and pods of a YAML file.

@@ -60,7 +60,7 @@ type expirer struct {
 func (e expirer) within(ctx context.Context, namespace string) error {
 	var old []string
 	failure := walkEntries(ctx, e.store, namespace, entryDepth+1, func(folder folderSummary) {
-		if folder.written.Before(e.Before) {
+		if folder.topWritten.Before(e.Before) {
 			old = append(old, folder.path)
 		}
 	})

@@ -16,7 +16,9 @@ type folderSummary struct {
 	path string
 	// written is when a file was last written there. No Job in it can have ended later.
 	written time.Time
-	ended   time.Time
+	// topWritten leaves out the pods' folder, whose time a copy or a restore may have changed.
+	topWritten time.Time
+	ended      time.Time
 }
 
 func (f folderSummary) endedBefore(t time.Time) bool {
@@ -48,6 +50,9 @@ func walkEntries(ctx context.Context, files store.Store, start string, depth int
 		}
 		if file.Modified.After(current.written) {
 			current.written = file.Modified
+		}
+		if !file.IsFolder && file.Modified.After(current.topWritten) {
+			current.topWritten = file.Modified
 		}
 		if ended, err := time.Parse(endedFile, path.Base(file.Key)); err == nil && ended.After(current.ended) {
 			current.ended = ended

@@ -151,7 +151,7 @@ func TestEventsThatHangHoldUpOnlyTheFlush(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) { // on a virtual clock
 				ctx, stop := context.WithCancel(t.Context())
 				defer stop()
-				w, start := eventWriterFor(hangingEvents{}), time.Now()
+				w, start := eventWriterFor(hangingEvents{Clientset: fake.NewSimpleClientset()}), time.Now()
 				for i := range 10 {
 					w.JobDeleted(ctx, eventDecision("ns", fmt.Sprint("job-", i), verdict.Succeeded), metav1.OwnerReference{})
 				}

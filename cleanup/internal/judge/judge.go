@@ -42,7 +42,7 @@ func (e Evidence) Decide(now time.Time) *policy.Subject {
 func Cause(v verdict.Verdict) verdict.Finding {
 	succeeded := v.State == verdict.Succeeded && !v.Disputed
 	for _, finding := range v.Findings {
-		if !succeeded || finding.Code != "earlier-try" && finding.Code != "successful-pod-gone" {
+		if !succeeded || finding.Code != "earlier-try" {
 			return finding
 		}
 	}

@@ -19,6 +19,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/jobsweep/jobsweep/cleanup/internal/archive"
+	"github.com/jobsweep/jobsweep/cleanup/internal/save"
 	"github.com/jobsweep/jobsweep/cleanup/internal/store"
 	"github.com/jobsweep/jobsweep/internal/expect"
 	f "github.com/jobsweep/jobsweep/internal/fixture"
@@ -151,7 +152,11 @@ func TestHolds(t *testing.T) {
 func (s *scene) saveWithoutLog(namespace, name string, changes ...f.JobChange) {
 	s.job = f.Job(namespace, name, changes...)
 	s.pod = f.Pod(s.job, "a")
-	expect.Must(s.save())
+	ctx, saver := s.t.Context(), s.saver()
+	draft := saver.Open(s.subject().Ref(), s.subject().Decision().FinishedAt)
+	pods := []save.Pod{{Ref: policy.Ref{Name: s.pod.Name}, Object: s.pod}}
+	expect.NoError(s.t, errors.Join(draft.SaveJob(ctx, s.job), saver.Pods(ctx, draft, pods, func(*corev1.Pod) {})))
+	expect.Must(draft.Commit(ctx, archive.AsDecided(s.subject())))
 }
 
 func TestNamesCannotLeaveTheArchive(t *testing.T) {

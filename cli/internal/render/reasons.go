@@ -36,6 +36,8 @@ func reasonCell(item *cleanup.Item, now time.Time) string {
 	switch {
 	case item.DeletedUnfinished:
 		return "deleted, not seen to finish"
+	case item.Incomplete:
+		return "not saved in full"
 	case archived && item.Action != policy.Delete && item.State.Finished():
 		return "saved after it finished"
 	case archived && item.Action != policy.Delete:
