@@ -27,7 +27,11 @@ const (
 	DefaultRequestTimeout = 15 * time.Second
 	DefaultLogLimit       = 64 << 20
 	DefaultWatchStreams   = 200
+	DefaultStreamsPerNode = 20
+	DefaultScratchLimit   = 1 << 30
 )
+
+const leastScratchLimit = 128 << 10
 
 // Options describe a pass. The zero Options are a dry run of all namespaces with the built-in policy.
 type Options struct {
@@ -58,6 +62,8 @@ type Options struct {
 	// runs beside them. They decide only which Jobs a pass warns may vanish unsaved.
 	Interval time.Duration
 	Watched  bool
+	// StreamsPerNode is how many logs a Recorder follows at once on one node.
+	StreamsPerNode int
 	// SummaryBy adds groups to the Summary: "namespace", "owner" or "label:KEY".
 	SummaryBy string
 
@@ -77,6 +83,9 @@ type ArchiveOptions struct {
 	Endpoint string
 	// LogLimit is how many bytes are kept from the end of each log.
 	LogLimit int64
+	// ScratchLimit is how many bytes of scratch space logs may take on their way there. It
+	// is one budget for the process, so the pass or Recorder that started last sets it for all.
+	ScratchLimit int64
 	// Addressing is "path" or "virtual", for where an S3 request names the bucket. By default it is "path" with an Endpoint.
 	Addressing string
 	// When is ArchiveDue unless it is set.
@@ -101,6 +110,8 @@ func (o ArchiveOptions) Validate() error {
 		return errors.New("write due or finished")
 	case o.Keep < 0 || o.LogLimit < 0:
 		return errors.New("the archive's limits cannot be negative")
+	case o.ScratchLimit != 0 && o.ScratchLimit < leastScratchLimit:
+		return errors.New("--scratch-limit must be at least 128Ki")
 	case o.Keep > 0 && store.IsS3(o.Location):
 		return errors.New("--archive-keep works only on a directory: on S3, give the prefix a lifecycle rule that expires its objects")
 	}
@@ -125,7 +136,7 @@ func (o *Options) prepare() error {
 	switch {
 	case o.Delete && !o.Now.IsZero():
 		return errors.New("a run that deletes must use the real clock")
-	case o.Concurrency < 0 || o.RequestTimeout < 0 || o.Timeout < 0 || o.QPS != nil && !(*o.QPS >= 0):
+	case o.Concurrency < 0 || o.StreamsPerNode < 0 || o.RequestTimeout < 0 || o.Timeout < 0 || o.QPS != nil && !(*o.QPS >= 0):
 		return errors.New("limits and time-outs cannot be negative")
 	case slices.Contains(o.Namespaces, ""):
 		return errors.New("a namespace's name cannot be empty")
@@ -139,6 +150,8 @@ func (o *Options) prepare() error {
 	o.Concurrency = cmp.Or(o.Concurrency, DefaultConcurrency)
 	o.RequestTimeout = cmp.Or(o.RequestTimeout, DefaultRequestTimeout)
 	o.Archive.LogLimit = cmp.Or(o.Archive.LogLimit, DefaultLogLimit)
+	o.Archive.ScratchLimit = cmp.Or(o.Archive.ScratchLimit, DefaultScratchLimit)
+	o.StreamsPerNode = cmp.Or(o.StreamsPerNode, DefaultStreamsPerNode)
 	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
 	if o.Selector == nil {
 		o.Selector = labels.Everything()
