@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/jobsweep/jobsweep/cleanup/internal/archive"
+	"github.com/jobsweep/jobsweep/cleanup/internal/events"
 	"github.com/jobsweep/jobsweep/cleanup/internal/kube"
 	"github.com/jobsweep/jobsweep/cleanup/internal/save"
 	"github.com/jobsweep/jobsweep/internal/text"
@@ -63,6 +64,9 @@ func (p *pass) expireEntries(ctx context.Context, planned plan) {
 
 // saveKept saves a finished Job that stays, unless the archive has it.
 func (a *applier) saveKept(ctx context.Context, subject *policy.Subject) error {
+	if subject.ArchiveContent() == policy.ArchiveNone {
+		return nil
+	}
 	ref := subject.Ref()
 	held, err := archive.Holds(ctx, a.saver.Files, ref, subject.Pods())
 	if err != nil {
@@ -81,6 +85,9 @@ func (a *applier) saveKept(ctx context.Context, subject *policy.Subject) error {
 
 // save writes a subject's entry. If it is about to be deleted, fetched is given its pods as they were read.
 func (a *applier) save(ctx context.Context, subject *policy.Subject, fetched *policy.Recheck) (logsLost int, err error) {
+	if subject.ArchiveContent() == policy.ArchiveUnknown {
+		return 0, errors.New("it is unknown which rule's archiveContent applies, as its Namespace or its pods could not be read")
+	}
 	options := save.SubjectOptions{BeforeDelete: fetched, EvenIfLogsFail: a.Archive.When == ArchiveFinished}
 	entry, err := a.saver.Subject(ctx, subject, options)
 	a.countArchiveFailure(err)
@@ -94,6 +101,14 @@ func (a *applier) save(ctx context.Context, subject *policy.Subject, fetched *po
 	}
 	a.report.Saved++
 	return entry.LogsLost, err
+}
+
+// archiveOf says where a subject that has been deleted is saved. It is zero if it is not.
+func (a *applier) archiveOf(subject *policy.Subject) events.Archive {
+	if a.saver == nil || subject.ArchiveContent() == policy.ArchiveNone {
+		return events.Archive{}
+	}
+	return events.Archive{Location: a.Archive.Location, Endpoint: a.Archive.Endpoint, Content: subject.ArchiveContent()}
 }
 
 func (a *applier) countArchiveFailure(err error) {

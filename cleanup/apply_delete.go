@@ -52,7 +52,7 @@ func (a *applier) delete(subject *policy.Subject) error {
 	}
 	item := Item{Decision: subject.Decision()}
 	a.Log.LogAttrs(a.finishing, slog.LevelInfo, "deleted", item.LogAttrs(a.report.Now)...)
-	a.events.JobDeleted(a.finishing, item.Decision, subject.Owner())
+	a.events.JobDeleted(a.finishing, item.Decision, subject.Owner(), a.archiveOf(subject))
 	a.deletePods(subject)
 	return nil
 }

@@ -67,7 +67,10 @@ func ReadArchive(ctx context.Context, from ArchiveOptions, query ArchiveQuery) (
 			case err != nil:
 				contents.Damaged = append(contents.Damaged, err)
 			case selected:
-				item := Item{Decision: saved.Decision, ArchivedAt: saved.ArchivedAt, DeletedUnfinished: saved.DeletedUnfinished, Incomplete: saved.Incomplete}
+				item := Item{
+					Decision: saved.Decision, ArchivedAt: saved.ArchivedAt,
+					DeletedUnfinished: saved.DeletedUnfinished, Incomplete: saved.Incomplete, Content: saved.Content,
+				}
 				contents.Entries = append(contents.Entries, &ArchiveEntry{Item: item, Pods: saved.Pods, saved: saved, from: &from})
 			}
 		}
@@ -84,7 +87,7 @@ func (q *ArchiveQuery) selects(ctx context.Context, files store.Store, saved *ar
 	return err == nil && wanted.Selects(set), err
 }
 
-// Job returns the Job as it was saved. An orphan pod's entry has none.
+// Job returns the Job as it was saved. An orphan pod's entry has none, nor has one whose Content is the outcome.
 func (e *ArchiveEntry) Job(ctx context.Context) (job *batchv1.Job, err error) {
 	if e.Kind != policy.KindJob {
 		return nil, fmt.Errorf("%s is an orphan pod, and its Job was not saved", e.Name)
@@ -100,8 +103,8 @@ func (e *ArchiveEntry) Job(ctx context.Context) (job *batchv1.Job, err error) {
 func (e *ArchiveEntry) Story(ctx context.Context) (Story, error) {
 	story := Story{Item: e.Item, Warnings: []policy.Warning{}}
 	err := store.Use(ctx, e.from.place(), func(files store.Store) error {
-		timeline, err := e.saved.Timeline(ctx, files)
-		story.Timeline = orEmpty(timeline)
+		saved, err := e.saved.Story(ctx, files)
+		story.Timeline, story.TerminationMessage, story.Removal = orEmpty(saved.Timeline), saved.TerminationMessage, saved.Removal
 		return err
 	})
 	return story, err

@@ -43,6 +43,8 @@ type Item struct {
 	DeletedUnfinished bool `json:"deletedUnfinished,omitempty"`
 	// Incomplete is set on an archived Item whose saving was cut short or is under way. It is judged from the files that are there.
 	Incomplete bool `json:"incomplete,omitempty"`
+	// Content is set on an archived Item of which only the outcome was saved.
+	Content policy.ArchiveContent `json:"content,omitempty"`
 }
 
 // Cause returns the finding that best says what led to the verdict, or the zero Finding.

@@ -13,6 +13,8 @@ type Story struct {
 	Timeline []verdict.Event `json:"timeline"`
 	// Warnings say what will delete this very object before the policy would.
 	Warnings []policy.Warning `json:"warnings"`
+	// Removal is set for an archived Item. If its Job is gone, it says when and by what, as far as the entry shows.
+	Removal string `json:"removal,omitempty"`
 }
 
 // Stories returns the Story of each Item with the name, in any namespace.
@@ -20,7 +22,7 @@ func (r *Report) Stories(ctx context.Context, name string) ([]Story, error) {
 	var stories []Story
 	for _, s := range r.subjects {
 		if s.Ref().Name == name {
-			stories = append(stories, Story{r.item(s), orEmpty(s.Timeline()), orEmpty(s.Warnings())})
+			stories = append(stories, Story{Item: r.item(s), Timeline: orEmpty(s.Timeline()), Warnings: orEmpty(s.Warnings())})
 		}
 	}
 	for _, saved := range r.archived {

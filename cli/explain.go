@@ -23,8 +23,14 @@ type explanation struct {
 	// BuiltInPolicy is set if the decision rests on the built-in policy, because no other was given.
 	BuiltInPolicy bool `json:"builtInPolicy,omitempty"`
 	// Items has the one that was asked for, so that a filter for a report's items works here too.
-	Items  []cleanup.Story   `json:"items"`
+	Items  []explainedItem   `json:"items"`
 	Errors []cleanup.Problem `json:"errors"`
+}
+
+type explainedItem struct {
+	cleanup.Story
+	InCluster          bool   `json:"inCluster"`
+	TerminationMessage string `json:"terminationMessage,omitempty"`
 }
 
 func (a *app) explainCommand(flags flagGroups) *cobra.Command {
@@ -72,7 +78,7 @@ func (a *app) explain(ctx context.Context, args []string) error {
 	}
 	job, err := a.choose(found.Jobs)
 	if err == nil {
-		err = l.printStory(ctx, job, report)
+		err = l.printStory(ctx, job, found)
 	}
 	return cmp.Or(err, outcome(report, nil))
 }
@@ -82,15 +88,18 @@ func isAboutOtherJobs(w policy.Warning) bool {
 	return slices.Contains([]string{"history-limit", "own-ttl", "vanishes-unsaved", "rule-matched-nothing"}, w.Code)
 }
 
-func (l *lookup) printStory(ctx context.Context, job *ask.Job, report *cleanup.Report) error {
+func (l *lookup) printStory(ctx context.Context, job *ask.Job, found *ask.Found) error {
 	story, err := job.Story(ctx)
 	if err != nil {
 		return err
 	}
-	exists := job.InCluster()
+	report, exists := found.Report, job.InCluster()
 	builtIn := exists && !l.Policy.given && reflect.ValueOf(l.options.Policy.Overrides).IsZero()
-	if l.Output.value != outputJSON {
-		return render.Story(l.Out, &story, render.StoryContext{Now: report.Now, Exists: exists, BuiltInPolicy: builtIn})
+	if l.Output.value == outputJSON {
+		items := []explainedItem{{story, exists, story.TerminationMessage}}
+		return l.printJSON(explanation{newDocument("Explanation"), report.Now, builtIn, items, append([]cleanup.Problem{}, report.Errors...)})
 	}
-	return l.printJSON(explanation{newDocument("Explanation"), report.Now, builtIn, []cleanup.Story{story}, append([]cleanup.Problem{}, report.Errors...)})
+	gone := !exists && l.cluster != nil && !l.Selector.given && found.LiveErr == nil &&
+		!slices.ContainsFunc(report.Errors, func(p cleanup.Problem) bool { return p.Namespace == "" || p.Namespace == story.Namespace })
+	return render.Story(l.Out, &story, render.StoryContext{Now: report.Now, Exists: exists, Gone: gone, BuiltInPolicy: builtIn})
 }

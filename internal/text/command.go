@@ -3,6 +3,7 @@ package text
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 )
 
@@ -17,4 +18,14 @@ func Command() string {
 		return "kubectl jobsweep"
 	}
 	return "jobsweep"
+}
+
+var plainWord = regexp.MustCompile(`^[-\w@%+=:,./]+$`)
+
+// ShellWord quotes s, if need be, so that a POSIX shell takes it for one word.
+func ShellWord(s string) string {
+	if plainWord.MatchString(s) {
+		return s
+	}
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
 }

@@ -50,6 +50,9 @@ type Committed struct {
 // It then lists the folder again, and starts over with a new Judge if that has
 // changed. So whichever process writes entry.json last has seen every other's files.
 func (d *Draft) Commit(ctx context.Context, newJudge func() Judge) (*Committed, error) {
+	if err := d.checkContent(); err != nil {
+		return nil, err
+	}
 	var written *Committed
 	var sources *listing
 	for range mostRewrites {
@@ -106,6 +109,9 @@ func (d *Draft) assemble(ctx context.Context, sources *listing, judge Judge) (*C
 	}
 	if err := d.addGonePods(ctx, sources, c); err != nil {
 		return nil, err
+	}
+	if d.Content != policy.ArchiveFull {
+		c.markOutcomeOnly()
 	}
 	c.Subject = judge.Decide(time.Now())
 	c.Decision, c.Sidecars = c.Subject.Decision(), c.Subject.Sidecars()

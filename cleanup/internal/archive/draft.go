@@ -10,6 +10,7 @@ import (
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/jobsweep/jobsweep/cleanup/internal/store"
@@ -20,6 +21,9 @@ import (
 // Each of those is durable by itself, so a save that is cut short resumes where it
 // stopped. Different pods may be saved at once.
 type Draft struct {
+	// Content is how much is saved. Open sets it to full. With outcome, objects are cut down and
+	// logs are refused; with any other, nothing can be written.
+	Content policy.ArchiveContent
 	// Deleted says that Kubernetes has deleted the Job.
 	Deleted bool
 	// WillCommitAgain, if set, reports that the caller has more to add, and will commit that.
@@ -40,13 +44,23 @@ type Draft struct {
 
 // Open starts or continues the entry of a Job or an orphan pod. finishedAt is zero unless that is known to have finished.
 func (w *Writer) Open(ref policy.Ref, finishedAt time.Time) *Draft {
-	return &Draft{store: w.store, index: &w.index, ref: ref, finishedAt: finishedAt, folder: entryFolder(ref)}
+	return &Draft{Content: policy.ArchiveFull, store: w.store, index: &w.index, ref: ref, finishedAt: finishedAt, folder: entryFolder(ref)}
 }
 
 // beforeWrite puts the entry in the index first, so that no crash can leave a file which a reader would not find.
 func (d *Draft) beforeWrite(ctx context.Context) error {
+	if err := d.checkContent(); err != nil {
+		return err
+	}
 	d.wrote.Store(true)
 	return d.index.add(ctx, d.folder, d.finishedAt)
+}
+
+func (d *Draft) checkContent() error {
+	if d.Content != policy.ArchiveFull && d.Content != policy.ArchiveOutcome {
+		return errors.New("its archiveContent is none, or unknown")
+	}
+	return nil
 }
 
 // Wrote reports whether the Draft has added anything that a Commit would list.
@@ -56,10 +70,17 @@ func (d *Draft) Wrote() bool { return d.wrote.Load() }
 func (d *Draft) SaveJob(ctx context.Context, job *batchv1.Job) error {
 	typed := *job
 	typed.APIVersion, typed.Kind = "batch/v1", "Job"
-	return asStoreError(saveObject(ctx, d, path.Join(d.folder, jobFile), &typed, func(*batchv1.Job) bool { return false }))
+	return asStoreError(saveObject(ctx, d, path.Join(d.folder, jobFile), &typed, outcomeOfJob, func(*batchv1.Job) bool { return false }))
 }
 
-func saveObject[T any, P object[T]](ctx context.Context, d *Draft, key string, object P, isBetter func(saved P) bool) error {
+// saveObject also replaces the outcome alone of an object with the same version in full.
+func saveObject[T any, P object[T]](
+	ctx context.Context, d *Draft, key string, object P, outcomeOf func(P) P, isBetter func(saved P) bool,
+) error {
+	isOutcome := func(o P) bool { return equality.Semantic.DeepEqual(o, outcomeOf(o)) }
+	if d.Content != policy.ArchiveFull {
+		object = outcomeOf(object)
+	}
 	switch saved, err := getObject[T, P](ctx, d.store, key); {
 	case errors.Is(err, fs.ErrNotExist):
 	case errors.Is(err, errDamaged):
@@ -70,7 +91,7 @@ func saveObject[T any, P object[T]](ctx context.Context, d *Draft, key string, o
 		return err
 	case saved.GetUID() == object.GetUID():
 		order, err := resourceversion.CompareResourceVersion(saved.GetResourceVersion(), object.GetResourceVersion())
-		if err == nil && order >= 0 || isBetter(saved) {
+		if err == nil && (order > 0 || order == 0 && (!isOutcome(saved) || isOutcome(object))) || isBetter(saved) {
 			return nil
 		}
 	}

@@ -42,6 +42,8 @@ type Entry struct {
 	ArchivedAt      time.Time       `json:"archivedAt"`
 	ResourceVersion string          `json:"resourceVersion"`
 	Decision        policy.Decision `json:"decision"`
+	// Content is "outcome" for an entry that was saved with no logs and with its objects cut down. Else it is empty.
+	Content policy.ArchiveContent `json:"content,omitempty"`
 	// AgeFrom is when the age that the decision speaks of started.
 	AgeFrom           time.Time `json:"ageFrom"`
 	Sidecars          []string  `json:"sidecars,omitempty"`

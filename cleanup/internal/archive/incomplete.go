@@ -31,7 +31,7 @@ func completeFromFiles(ctx context.Context, files store.Store, folder string, en
 	}
 	s := &Saved{Folder: folder, Incomplete: true, Entry: Entry{stamp: entryStamp, ArchivedAt: listed.written.UTC().Truncate(time.Second)}}
 	if entry != nil {
-		s.Sidecars, s.DeletedUnfinished = entry.Sidecars, entry.DeletedUnfinished
+		s.Sidecars, s.DeletedUnfinished, s.Content = entry.Sidecars, entry.DeletedUnfinished, entry.Content
 	}
 	if err := s.judgeFiles(ctx, files, listed); err != nil {
 		return nil, err
@@ -70,17 +70,20 @@ func (s *Saved) judgeFiles(ctx context.Context, files store.Store, listed *listi
 	delete(listed.top, summaryFile) // a reader cannot mend it
 	reader := &podsReader{store: files, folder: s.Folder, listed: listed, take: func(pod *describedPod) {
 		if s.Pods = append(s.Pods, pod.Pod); pod.Object != nil {
-			dropBulk(pod.Object)
-			pods = append(pods, pod.Object)
+			pods = append(pods, withoutBulk(pod.Object))
 		}
 	}}
 	if err := reader.read(ctx); err != nil {
 		return err
 	}
-	job, err := getObject[batchv1.Job](ctx, files, path.Join(s.Folder, jobFile))
-	if s.lacksJob = isAbsentOrDamaged(err); err != nil && !s.lacksJob {
-		return err
+	var job *batchv1.Job
+	if listed.top.has(jobFile) {
+		var err error
+		if job, err = s.savedJob(ctx, files); err != nil && !isAbsentOrDamaged(err) {
+			return err
+		}
 	}
+	s.lacksJob = job == nil
 	s.Decision = s.decide(job, pods)
 	d := &s.Decision
 	*d = policy.Decision{

@@ -55,6 +55,9 @@ func (p *PodFolder) place(ctx context.Context, run podlog.RunID, name string, c 
 }
 
 func (p *PodFolder) putLog(ctx context.Context, key string, header logHeader, c *Capture) error {
+	if !p.TakesLogs() {
+		return errors.New(outcomeOnly)
+	}
 	if err := p.draft.beforeWrite(ctx); err != nil {
 		return err
 	}

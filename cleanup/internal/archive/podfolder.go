@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/jobsweep/jobsweep/cleanup/internal/podlog"
+	"github.com/jobsweep/jobsweep/policy"
 )
 
 // PodFolder is one pod's part of a Draft, as it was listed. It is not for concurrent use.
@@ -33,6 +34,9 @@ func (d *Draft) Pod(ctx context.Context, name string) (*PodFolder, error) {
 	p.files = listed.pods[segment(name)]
 	return p, nil
 }
+
+// TakesLogs reports whether the entry is to have logs.
+func (p *PodFolder) TakesLogs() bool { return p.draft.Content == policy.ArchiveFull }
 
 // CheckLogs reads each saved log to its end, and mends those that are damaged.
 func (p *PodFolder) CheckLogs(ctx context.Context) error {
@@ -64,7 +68,7 @@ func (p *PodFolder) SavedPod(ctx context.Context) (pod *corev1.Pod, whole bool, 
 	if err != nil || saved.Object == nil {
 		return nil, false, asStoreError(err)
 	}
-	return saved.Object, podlog.PodEnded(saved.Object) && saved.allFinal, nil
+	return saved.Object, podlog.PodEnded(saved.Object) && (saved.allFinal || !p.TakesLogs()), nil
 }
 
 // SavePod writes the pod, unless the same or a newer version is saved.
@@ -72,7 +76,7 @@ func (p *PodFolder) SavePod(ctx context.Context, pod *corev1.Pod) error {
 	typed := *pod
 	typed.APIVersion, typed.Kind = "v1", "Pod"
 	isBetter := func(saved *corev1.Pod) bool { return OnlyMarkedForDeletion(saved, pod) }
-	return asStoreError(saveObject(ctx, p.draft, path.Join(p.folder, podFile), &typed, isBetter))
+	return asStoreError(saveObject(ctx, p.draft, path.Join(p.folder, podFile), &typed, outcomeOfPod, isBetter))
 }
 
 // OnlyMarkedForDeletion reports whether a pod that had ended by itself has been deleted since. The earlier version

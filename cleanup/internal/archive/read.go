@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"path"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -35,6 +36,12 @@ type Saved struct {
 // pods and logs that were saved after entry.json. Of a damaged entry.json it returns the error, and what the other files show.
 func readSaved(ctx context.Context, files store.Store, folder string, checkFiles bool) (*Saved, error) {
 	s, failure := readEntryFile(ctx, files, folder)
+	if errors.Is(failure, fs.ErrPermission) {
+		// S3 also forbids reading a key that does not exist, to those who may list only a part of the bucket.
+		if listed, err := listEntry(ctx, files, folder, ""); err == nil && !listed.top.has(entryFile) {
+			failure = fs.ErrNotExist
+		}
+	}
 	if isAbsentOrDamaged(failure) || failure == nil && checkFiles {
 		completed, err := completeFromFiles(ctx, files, folder, s)
 		if err != nil {
@@ -74,7 +81,7 @@ func readEntryFile(ctx context.Context, files store.Store, folder string) (*Save
 // fillNewerFields reads from the saved objects what the first entries of format 1 do not list.
 // Without them the entry is still of use, and asking for its timeline reports the damage.
 func (s *Saved) fillNewerFields(ctx context.Context, files store.Store) {
-	job, err := s.Job(ctx, files)
+	job, err := s.savedJob(ctx, files)
 	if err != nil {
 		return
 	}
@@ -98,7 +105,7 @@ func (s *Saved) cleanText() {
 	d := &s.Decision
 	clean(
 		(*string)(&d.Kind), &d.Namespace, &d.Name, (*string)(&d.UID), (*string)(&d.State), (*string)(&d.Reported), &d.Owner, &d.Pod, &d.Container,
-		(*string)(&d.Action), (*string)(&d.Reason), &d.Message, &d.Rule, &d.Setting, (*string)(&d.Source),
+		(*string)(&d.Action), (*string)(&d.Reason), &d.Message, &d.Rule, &d.Setting, (*string)(&d.Source), (*string)(&s.Content),
 	)
 	d.RemovedBy = nil // it was a forecast
 	for i := range d.Findings {
@@ -120,11 +127,18 @@ func clean(fields ...*string) {
 	}
 }
 
-// Job reads the saved Job.
+// Job reads the saved Job, if it is saved in full.
 func (s *Saved) Job(ctx context.Context, files store.Store) (*batchv1.Job, error) {
-	if s.lacksJob {
+	switch {
+	case s.lacksJob:
 		return nil, errors.New("saving was cut short before the Job itself was saved: only its pods are there")
+	case s.Content == policy.ArchiveOutcome:
+		return nil, fmt.Errorf("there is no manifest of %s: %s", s.Decision.Name, outcomeOnly)
 	}
+	return s.savedJob(ctx, files)
+}
+
+func (s *Saved) savedJob(ctx context.Context, files store.Store) (*batchv1.Job, error) {
 	return getObject[batchv1.Job](ctx, files, path.Join(s.Folder, jobFile))
 }
 
@@ -142,21 +156,34 @@ func (s *Saved) eachPod(ctx context.Context, files store.Store, take func(*corev
 	return nil
 }
 
-// Timeline tells the entry's story from its saved objects.
-func (s *Saved) Timeline(ctx context.Context, files store.Store) ([]verdict.Event, error) {
+// Story is what an entry's saved objects tell beside the entry itself.
+type Story struct {
+	Timeline           []verdict.Event
+	TerminationMessage string
+	// Removal says when and by what the Job was removed, if it is gone.
+	Removal string
+}
+
+// Story reads the entry's objects.
+func (s *Saved) Story(ctx context.Context, files store.Store) (story Story, err error) {
+	var object *batchv1.Job
 	var job *verdict.Job
 	if s.Decision.Kind == policy.KindJob && !s.lacksJob {
-		object, err := s.Job(ctx, files)
-		if err != nil {
-			return nil, err
+		if object, err = s.savedJob(ctx, files); err != nil {
+			return story, err
 		}
 		job = verdict.ReadJob(object)
 	}
 	var pods []*verdict.Pod
 	if err := s.eachPod(ctx, files, func(pod *corev1.Pod) { pods = append(pods, verdict.ReadPod(pod)) }); err != nil {
-		return nil, err
+		return story, err
 	}
-	return verdict.Timeline(job, pods, verdict.Options{Now: s.ArchivedAt, Sidecars: s.Sidecars}), nil
+	options := verdict.Options{Now: s.ArchivedAt, Sidecars: s.Sidecars}
+	story.Timeline, story.Removal = verdict.Timeline(job, pods, options), s.describeRemoval(object, time.Now())
+	if job != nil {
+		story.TerminationMessage = verdict.Resolve(job, pods, options).TerminationMessage
+	}
+	return story, nil
 }
 
 // CopyLog writes a saved log, uncompressed.

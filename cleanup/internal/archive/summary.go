@@ -96,22 +96,18 @@ func (r *podsReader) add(pod *describedPod) error {
 	if r.take(pod); r.summary == nil {
 		return nil
 	}
-	dropBulk(pod.Object)
+	pod.Object = withoutBulk(pod.Object)
 	return json.NewEncoder(r.summary).Encode(pod)
 }
 
-// dropBulk drops the large parts of a pod that have no bearing on what happened to it.
-func dropBulk(pod *corev1.Pod) {
+// withoutBulk leaves of a pod, which may be nil, what bears on the verdict and the decision.
+func withoutBulk(pod *corev1.Pod) *corev1.Pod {
 	if pod == nil {
-		return
+		return nil
 	}
-	pod.ManagedFields, pod.Spec.Volumes, pod.Spec.Tolerations, pod.Spec.Affinity = nil, nil, nil, nil
-	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
-		for i := range containers {
-			c := &containers[i]
-			c.Command, c.Args, c.Env, c.EnvFrom, c.VolumeMounts = nil, nil, nil, nil, nil
-		}
-	}
+	slim := outcomeOfPod(pod)
+	slim.Annotations = pod.Annotations // a misspelt request to keep counts too
+	return slim
 }
 
 // readAndSummarize is read for a writer, which also brings the summary up to date.

@@ -27,9 +27,9 @@ const (
 
 // jobEvent regards the Job's CronJob if it has one, because that outlives the Job.
 // The name follows from the Job's UID, so the API server refuses a second Event that says the same.
-func jobEvent(reason string, d policy.Decision, owner metav1.OwnerReference) *eventsv1.Event {
+func jobEvent(reason string, d policy.Decision, owner metav1.OwnerReference, note string) *eventsv1.Event {
 	job := corev1.ObjectReference{APIVersion: "batch/v1", Kind: "Job", Namespace: d.Namespace, Name: d.Name, UID: d.UID}
-	event := newEvent(reason, job, string(d.UID), jobNote(reason, d))
+	event := newEvent(reason, job, string(d.UID), note)
 	if owner.Kind == "CronJob" && strings.HasPrefix(owner.APIVersion, "batch/") {
 		event.Related = &job
 		event.Regarding = corev1.ObjectReference{APIVersion: owner.APIVersion, Kind: owner.Kind, Namespace: d.Namespace, Name: owner.Name, UID: owner.UID}
@@ -37,20 +37,42 @@ func jobEvent(reason string, d policy.Decision, owner metav1.OwnerReference) *ev
 	return event
 }
 
-func jobNote(reason string, d policy.Decision) string {
-	var sentences []string
-	switch reason {
-	case reasonJobDeleted:
-		sentences = append(sentences, fmt.Sprintf("Deleted Job %s: %s", d.Name, d.Message))
-	case reasonJobDisputed:
-		sentences = append(sentences, fmt.Sprintf("Job %s %s, but that is disputed", d.Name, d.State))
-	default:
-		sentences = append(sentences, fmt.Sprintf("Job %s failed", d.Name))
+// Archive is where a Job was saved. The zero Archive says that it was not.
+type Archive struct {
+	Location, Endpoint string
+	Content            policy.ArchiveContent
+}
+
+// describe gives the command that reads a Job's entry.
+func (a Archive) describe(job policy.Ref) string {
+	if a.Location == "" {
+		return "it was not archived"
 	}
+	command := fmt.Sprintf("jobsweep explain %s -n %s --uid %s --archive %s", job.Name, job.Namespace, job.UID, text.ShellWord(a.Location))
+	if a.Endpoint != "" {
+		command += " --archive-endpoint " + text.ShellWord(a.Endpoint)
+	}
+	if a.Content == policy.ArchiveOutcome {
+		return "its outcome was archived, with no logs (" + command + ")"
+	}
+	return "it was archived (" + command + ")"
+}
+
+// deletedNote has the findings last, because a long note loses its end.
+func deletedNote(d policy.Decision, saved Archive) string {
+	sentences := []string{fmt.Sprintf("Deleted Job %s: %s", d.Name, d.Message), saved.describe(d.Ref)}
 	if d.State != verdict.Succeeded || d.Disputed {
 		sentences = append(sentences, tellingFindings(d.Verdict)...)
 	}
 	return strings.Join(sentences, "; ")
+}
+
+func endedNote(d policy.Decision) string {
+	first := fmt.Sprintf("Job %s %s", d.Name, d.State)
+	if d.Disputed {
+		first += ", but that is disputed"
+	}
+	return strings.Join(append([]string{first}, tellingFindings(d.Verdict)...), "; ")
 }
 
 // tellingFindings gives the cause, the finding that makes a Job worth a look if that is another, and then the first few.

@@ -55,9 +55,9 @@ func NewWriter(cluster *kube.Cluster) (*Writer, error) {
 }
 
 // JobDeleted returns at once. An orphan pod gets no Event.
-func (w *Writer) JobDeleted(ctx context.Context, decision policy.Decision, owner metav1.OwnerReference) {
+func (w *Writer) JobDeleted(ctx context.Context, decision policy.Decision, owner metav1.OwnerReference, saved Archive) {
 	if w != nil && decision.Kind != policy.KindPod {
-		w.add(ctx, jobEvent(reasonJobDeleted, decision, owner))
+		w.add(ctx, jobEvent(reasonJobDeleted, decision, owner, deletedNote(decision, saved)))
 	}
 }
 
@@ -66,9 +66,9 @@ func (w *Writer) JobEnded(ctx context.Context, decision policy.Decision, owner m
 	switch {
 	case w == nil:
 	case decision.Disputed:
-		w.add(ctx, jobEvent(reasonJobDisputed, decision, owner))
+		w.add(ctx, jobEvent(reasonJobDisputed, decision, owner, endedNote(decision)))
 	case decision.State == verdict.Failed:
-		w.add(ctx, jobEvent(reasonJobFailed, decision, owner))
+		w.add(ctx, jobEvent(reasonJobFailed, decision, owner, endedNote(decision)))
 	}
 }
 

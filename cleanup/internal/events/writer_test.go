@@ -49,15 +49,27 @@ func TestWhatAnEventSays(t *testing.T) {
 	succeeded, failed := eventDecision("ns", "x", verdict.Succeeded, "all well"), eventDecision("ns", "x", verdict.Failed, "exit\n1", "out of tries")
 	disputed, orphan := failed, succeeded
 	disputed.Disputed, orphan.Kind = true, policy.KindPod
-	deleted, ended := (*Writer).JobDeleted, (*Writer).JobEnded
+	deletedFrom := func(saved Archive) func(*Writer, context.Context, policy.Decision, metav1.OwnerReference) {
+		return func(w *Writer, ctx context.Context, d policy.Decision, owner metav1.OwnerReference) {
+			w.JobDeleted(ctx, d, owner, saved)
+		}
+	}
+	deleted, ended := deletedFrom(Archive{}), (*Writer).JobEnded
 	for name, c := range map[string]struct {
 		tell     func(*Writer, context.Context, policy.Decision, metav1.OwnerReference)
 		decision policy.Decision
 		owner    metav1.OwnerReference
 		want     []string
 	}{
-		"a deleted success":    {deleted, succeeded, cronJob, []string{"Normal JobDeleted CronJob/uid-nightly: Deleted Job x: it is old"}},
-		"a deleted failure":    {deleted, failed, lookalike, []string{"Normal JobDeleted Job/uid-x: Deleted Job x: it is old; exit 1; out of tries"}},
+		"a deleted success": {deleted, succeeded, cronJob, []string{"Normal JobDeleted CronJob/uid-nightly: Deleted Job x: it is old; it was not archived"}},
+		"an archived one": {deletedFrom(Archive{Location: "/my archive", Content: policy.ArchiveFull}), succeeded, cronJob, []string{
+			"Normal JobDeleted CronJob/uid-nightly: Deleted Job x: it is old; it was archived (jobsweep explain x -n ns --uid uid-x --archive '/my archive')",
+		}},
+		"its outcome alone": {deletedFrom(Archive{"s3://b/p", "https://s3.test", policy.ArchiveOutcome}), succeeded, cronJob, []string{
+			"Normal JobDeleted CronJob/uid-nightly: Deleted Job x: it is old; its outcome was archived, with no logs " +
+				"(jobsweep explain x -n ns --uid uid-x --archive s3://b/p --archive-endpoint https://s3.test)",
+		}},
+		"a deleted failure":    {deleted, failed, lookalike, []string{"Normal JobDeleted Job/uid-x: Deleted Job x: it is old; it was not archived; exit 1; out of tries"}},
 		"a deleted orphan pod": {deleted, orphan, metav1.OwnerReference{}, nil},
 		"a failure":            {ended, failed, cronJob, []string{"Warning JobFailed CronJob/uid-nightly: Job x failed; exit 1; out of tries"}},
 		"a dispute":            {ended, disputed, metav1.OwnerReference{}, []string{"Warning JobDisputed Job/uid-x: Job x failed, but that is disputed; exit 1; out of tries"}},
@@ -82,7 +94,7 @@ func TestWhatAnEventSays(t *testing.T) {
 func TestALongNoteIsCutBetweenCharacters(t *testing.T) {
 	for _, name := range []string{"x", "xx", "xxx"} {
 		t.Run(name, func(t *testing.T) {
-			note := jobEvent(reasonJobFailed, eventDecision("ns", name, verdict.Failed, strings.Repeat("語", 600)), metav1.OwnerReference{}).Note
+			note := jobEvent(reasonJobFailed, policy.Decision{}, metav1.OwnerReference{}, name+strings.Repeat("語", 600)).Note
 			if len(note) > 1024 || len(note) < 1020 || !utf8.ValidString(note) {
 				t.Errorf("%d bytes: %q", len(note), note)
 			}
@@ -96,7 +108,7 @@ func TestEventsOverTheCapAreCounted(t *testing.T) {
 	var callers sync.WaitGroup
 	for i := range maxEventsPerNamespace + 7 {
 		callers.Go(func() {
-			w.JobDeleted(t.Context(), eventDecision("busy", fmt.Sprint("job-", i), verdict.Succeeded), metav1.OwnerReference{})
+			w.JobDeleted(t.Context(), eventDecision("busy", fmt.Sprint("job-", i), verdict.Succeeded), metav1.OwnerReference{}, Archive{})
 		})
 	}
 	callers.Wait()
@@ -123,7 +135,7 @@ func TestEventsThatAreRefusedGiveOneWarning(t *testing.T) {
 	w := eventWriterFor(client)
 	for i := range 5 {
 		for _, namespace := range []string{"closed", "open"} {
-			w.JobDeleted(t.Context(), eventDecision(namespace, fmt.Sprint("job-", i), verdict.Succeeded), metav1.OwnerReference{})
+			w.JobDeleted(t.Context(), eventDecision(namespace, fmt.Sprint("job-", i), verdict.Succeeded), metav1.OwnerReference{}, Archive{})
 		}
 	}
 	expect.Contains(t, fmt.Sprint(w.Flush(t.Context())), "[{events-not-written 5 Events could not be written: missing permission to create events.events.k8s.io in namespace closed")
@@ -153,7 +165,7 @@ func TestEventsThatHangHoldUpOnlyTheFlush(t *testing.T) {
 				defer stop()
 				w, start := eventWriterFor(hangingEvents{Clientset: fake.NewSimpleClientset()}), time.Now()
 				for i := range 10 {
-					w.JobDeleted(ctx, eventDecision("ns", fmt.Sprint("job-", i), verdict.Succeeded), metav1.OwnerReference{})
+					w.JobDeleted(ctx, eventDecision("ns", fmt.Sprint("job-", i), verdict.Succeeded), metav1.OwnerReference{}, Archive{})
 				}
 				expect.Same(t, "the delay of the deletions", time.Since(start), 0)
 				if stopped {

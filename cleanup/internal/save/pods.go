@@ -101,7 +101,10 @@ func (s *Saver) savePod(ctx context.Context, draft *archive.Draft, pod Pod) (*co
 	if err := folder.SavePod(ctx, pod.Object); err != nil {
 		return nil, err
 	}
-	if err = s.saveLogs(ctx, folder, pod); pod.Gone {
+	if folder.TakesLogs() {
+		err = s.saveLogs(ctx, folder, pod)
+	}
+	if pod.Gone {
 		return nil, err
 	}
 	return pod.Object, err

@@ -65,6 +65,7 @@ type SubjectOptions struct {
 func (s *Saver) Subject(ctx context.Context, subject *policy.Subject, options SubjectOptions) (*archive.Committed, error) {
 	deleting := options.BeforeDelete != nil
 	draft := s.Writer.Open(subject.Ref(), subject.Decision().FinishedAt)
+	draft.Content = subject.ArchiveContent()
 	pods, err := s.startEntry(ctx, draft, subject, deleting)
 	if err != nil {
 		return nil, err

@@ -36,6 +36,7 @@ type scene struct {
 	t       *testing.T
 	job     *batchv1.Job
 	pod     *corev1.Pod
+	content policy.ArchiveContent
 	kubelet harness.LogServer
 	folder  string
 	store   store.Store
@@ -47,7 +48,7 @@ type scene struct {
 }
 
 func newScene(t *testing.T) *scene {
-	s := &scene{t: t, folder: t.TempDir()}
+	s := &scene{t: t, content: policy.ArchiveFull, folder: t.TempDir()}
 	s.useJob("ns", "job")
 	s.store = expect.Must(store.Create(t.Context(), store.Place{Location: s.folder}))
 	server := httptest.NewServer(http.HandlerFunc(s.serve))
@@ -161,7 +162,7 @@ func (staysOpen) Close() error { return nil }
 func (s *scene) saver() *save.Saver { return expect.Must(s.saverTo(s.store)) }
 
 func (s *scene) subject() *policy.Subject {
-	inventory := policy.NewInventory(policy.Policy{Defaults: policy.Settings{SucceededAfter: new(policy.Never)}}, nil)
+	inventory := policy.NewInventory(policy.Policy{Defaults: policy.Settings{SucceededAfter: new(policy.Never), ArchiveContent: &s.content}}, nil)
 	inventory.AddJob(s.job)
 	if s.pod != nil {
 		inventory.AddPod(s.pod)

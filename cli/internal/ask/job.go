@@ -1,6 +1,7 @@
 package ask
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -101,7 +102,7 @@ func (j *Job) judged() *Record {
 func (j *Job) Item() cleanup.Item {
 	item := j.Records[0].Item
 	if item.Verdict = j.judged().Verdict; j.InCluster() && len(j.Records) > 1 {
-		item.ArchivedAt = j.Records[1].ArchivedAt
+		item.ArchivedAt, item.Content = j.Records[1].ArchivedAt, j.Records[1].Content
 	}
 	return item
 }
@@ -112,9 +113,11 @@ func (j *Job) Story(ctx context.Context) (cleanup.Story, error) {
 	if judged := j.judged(); err == nil && judged != &j.Records[0] {
 		var saved cleanup.Story
 		saved, err = judged.story(ctx)
-		story.Timeline = saved.Timeline
+		story.Timeline, story.TerminationMessage = saved.Timeline, cmp.Or(saved.TerminationMessage, story.TerminationMessage)
 	}
+	message := story.TerminationMessage
 	story.Item = j.Item()
+	story.TerminationMessage = message
 	return story, err
 }
 

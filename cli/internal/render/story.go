@@ -15,8 +15,8 @@ import (
 // StoryContext is what a story does not say itself.
 type StoryContext struct {
 	Now time.Time
-	// Exists is false for a Job that was found only in an archive.
-	Exists bool
+	// Exists is false for a Job that was found only in an archive. Gone is then set if the cluster is known not to have it.
+	Exists, Gone bool
 	// BuiltInPolicy says that no policy was given.
 	BuiltInPolicy bool
 }
@@ -28,7 +28,9 @@ func Story(w io.Writer, story *cleanup.Story, context StoryContext) error {
 	if story.UID != "" {
 		fmt.Fprintf(out, " (uid %s)", story.UID)
 	}
-	out.WriteString("\n\nTimeline:\n")
+	out.WriteString("\n\n")
+	writeWhereabouts(out, story, context)
+	out.WriteString("Timeline:\n")
 	for _, event := range story.Timeline {
 		at := "(no time)"
 		if !event.Time.IsZero() {
@@ -42,15 +44,34 @@ func Story(w io.Writer, story *cleanup.Story, context StoryContext) error {
 	for _, finding := range story.Findings {
 		writeWrapped(out, "           - ", finding.Message)
 	}
+	if story.TerminationMessage != "" {
+		writeField(out, "It said:", story.TerminationMessage)
+	}
 	writeDecision(out, story, context)
 	return out.Flush()
 }
 
+// writeWhereabouts comes first, because whoever asks about a Job that is gone wants to know that most.
+func writeWhereabouts(out *bufio.Writer, story *cleanup.Story, context StoryContext) {
+	switch {
+	case context.Exists:
+		return
+	case context.Gone:
+		writeField(out, "Gone:", "the cluster no longer has it: "+story.Removal)
+	default:
+		writeField(out, "Found:", "only in the archive, and no cluster said whether it still exists. If it is gone: "+story.Removal)
+	}
+	out.WriteString("\n")
+}
+
 func writeDecision(out *bufio.Writer, story *cleanup.Story, context StoryContext) {
-	if story.DeletedUnfinished {
+	switch decision := fmt.Sprintf("%s (%s): %s", story.Action, story.Reason, story.Message); {
+	case context.Exists:
+		writeField(out, "Decision:", decision)
+	case story.DeletedUnfinished:
 		writeField(out, "Deleted:", "before it was seen to finish; this is its last known state")
-	} else {
-		writeField(out, "Decision:", fmt.Sprintf("%s (%s): %s", story.Action, story.Reason, story.Message))
+	case story.Reason != policy.ReasonBeingDeleted:
+		writeField(out, "Decision:", "when it was saved, "+decision)
 	}
 	if story.Rule != "" {
 		writeField(out, "Rule:", story.Rule)
@@ -58,8 +79,12 @@ func writeDecision(out *bufio.Writer, story *cleanup.Story, context StoryContext
 	if context.Exists {
 		writeField(out, "Goes:", whenItGoes(story, context.Now))
 	}
-	if !story.ArchivedAt.IsZero() {
-		writeField(out, "Archived:", text.Time(story.ArchivedAt)+"; "+text.Command()+" logs prints what it wrote")
+	switch at := text.Time(story.ArchivedAt); {
+	case story.ArchivedAt.IsZero():
+	case story.Content == policy.ArchiveOutcome:
+		writeField(out, "Archived:", at+"; only its outcome, with no logs")
+	default:
+		writeField(out, "Archived:", at+"; "+text.Command()+" logs prints what it wrote")
 	}
 	for _, warning := range story.Warnings {
 		writeField(out, "Warning:", warning.Message)
