@@ -133,7 +133,7 @@ func (a *applier) prepare(ctx context.Context, subject *policy.Subject) (logsLos
 		return 0, err
 	}
 	var fetched *policy.Recheck
-	if a.saver != nil && a.rejudged.allows(subject) {
+	if a.saver != nil && subject.ArchiveContent() != policy.ArchiveNone && a.rejudged.allows(subject) {
 		fetched = subject.NewRecheck()
 		if logsLost, err = a.save(ctx, subject, fetched); err != nil {
 			return 0, fmt.Errorf("kept, because it could not be archived: %w", err)

@@ -170,3 +170,10 @@ func TestHistoryWithAPlaceMissing(t *testing.T) {
 		expect.Contains(t, shell{t: t}.run(1, "history -f no-such-file").err, "no-such-file")
 	})
 }
+
+func TestOneLongCellDoesNotPadEveryRow(t *testing.T) {
+	long := fixture.Job("home", "long", fixture.Complete(daysAgo(1)), fixture.OwnedBy("batch/v1", "CronJob", strings.Repeat("x", 60_000), "uid"))
+	out := withCluster(t, long, fixture.Job("home", "plain", fixture.Complete(daysAgo(2)))).run(0, "history -o wide").out
+	expect.Contains(t, out, "plain", "xxx...")
+	expect.Same(t, "the table is small", len(out) < 2000, true)
+}

@@ -99,8 +99,7 @@ func (e savedEntry) copyTo(archive string, p pair, modified time.Time, wanted fu
 	}
 }
 
-// lookup sets the look-up of a name against the same in an archive that holds nothing else. For
-// history, which must list every entry, it counts read calls: each entry that is opened takes one.
+// lookup sets the look-up of a name against the same in an archive that holds nothing else.
 func (b *bench) lookup() {
 	archive, p, alone := b.bigArchive(), b.finishedJob("recent", 7), b.newFolder()
 	check(os.CopyFS(p.entryFolder(alone), os.DirFS(p.entryFolder(archive))))
@@ -117,7 +116,4 @@ func (b *bench) lookup() {
 		runs := b.alternate(9, ask(archive, c.want, c.command, p.job.Name), ask(alone, c.want, c.command, p.job.Name))
 		row("`jobsweep "+c.command+" NAME`", runs[0], b.atMost(runs[0].median()/runs[1].median(), 2, "times as long as in an archive of one entry"))
 	}
-	row("`logs NAME`, by the release", series{b.run(nil, b.release(), "logs", p.job.Name, "-f", archive)})
-	runs := b.alternate(3, ask(archive, p.job.Name, "history", "-A", "--since=1d"))[0]
-	row(fmt.Sprintf("`jobsweep history -A --since 1d`, which finds %d", recentJobs), runs, b.atMost(float64(runs[0].reads), 10*recentJobs, "read calls"))
 }

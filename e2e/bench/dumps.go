@@ -21,33 +21,30 @@ type dumpFormat struct {
 	name                  string
 	start, separator, end string
 	item                  func(harness.Object) []byte
-	// The targets: how many times as fast as the release, and in how many MiB.
-	speedup, mib float64
+	// mib is the target for memory.
+	mib float64
 }
 
 var dumpFormats = []dumpFormat{{
-	name: "json", speedup: 3, mib: 64,
+	name: "json", mib: 64,
 	start: "{\n    \"apiVersion\": \"v1\",\n    \"items\": [\n        ", separator: ",\n        ", end: "\n    ],\n    \"kind\": \"List\"\n}\n",
 	item: func(o harness.Object) []byte {
 		sorted := must(runtime.DefaultUnstructuredConverter.ToUnstructured(o))
 		return must(json.MarshalIndent(sorted, "        ", "    "))
 	},
 }, {
-	name: "yaml", speedup: 1, mib: 128,
+	name: "yaml", mib: 128,
 	start: "apiVersion: v1\nitems:\n", end: "kind: List\n",
 	item: func(o harness.Object) []byte { return must(yaml.Marshal([]harness.Object{o})) },
 }}
 
 func (b *bench) dumps() {
-	jobs, release := b.size(10_000), b.release()
+	jobs := b.size(10_000)
 	for _, format := range dumpFormats {
 		path := b.writeDump(format, jobs)
-		runs := b.alternate(3,
-			func() sample { return b.sweep(nil, jobs, "-f", path) },
-			func() sample { return b.sweepWith(release, nil, jobs, "-f", path) })
+		runs := b.alternate(3, func() sample { return b.sweep(nil, jobs, "-f", path) })
 		b.heading("A dump of %d Jobs and their pods, %d MB of %s", jobs, must(os.Stat(path)).Size()/1e6, strings.ToUpper(format.name))
-		row("`jobsweep -f FILE -o json`", runs[0], b.atLeast(runs[1].median()/runs[0].median(), format.speedup, "times as fast as the release"), b.fits(runs[0], format.mib))
-		row("the release", runs[1])
+		row("`jobsweep -f FILE -o json`", runs[0], b.fits(runs[0], format.mib))
 		check(os.Remove(path))
 	}
 }

@@ -10,8 +10,6 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -22,18 +20,14 @@ import (
 	"github.com/jobsweep/jobsweep/e2e/harness"
 )
 
-// releaseCommit is the last release, whose binary is a baseline.
-const releaseCommit = "31bae8b"
-
 // bench is the programs under test, and a folder to work in.
 type bench struct {
 	ctx                     context.Context
 	folder                  string
 	small                   bool
 	jobsweep, bare, measure string
-	release                 func() string
 	specimens               func() *specimens
-	bigArchive              func() string
+	bigArchive, hugeArchive func() string
 	loads                   int
 	title                   string // of the table being printed
 	missed                  []string
@@ -47,6 +41,7 @@ type section struct {
 var sections = []section{
 	{"read", (*bench).read}, {"scale", (*bench).scale}, {"dumps", (*bench).dumps}, {"policy", (*bench).policy},
 	{"record", (*bench).record}, {"idle", (*bench).idle}, {"lookup", (*bench).lookup}, {"log", (*bench).hugeLog}, {"delete", (*bench).delete},
+	{"pods", (*bench).largeJob}, {"recent", (*bench).recentRuns},
 }
 
 // must panics, so that the deferred calls stop the servers. A measurement with an error in it is worthless.
@@ -86,7 +81,7 @@ func choose(names []string) (chosen []section) {
 func run(chosen []section, small bool) bool {
 	b := &bench{ctx: context.Background(), folder: must(os.MkdirTemp("", "jobsweep-bench-")), small: small}
 	defer os.RemoveAll(b.folder)
-	b.release, b.specimens, b.bigArchive = sync.OnceValue(b.buildRelease), sync.OnceValue(b.newSpecimens), sync.OnceValue(b.writeBigArchive)
+	b.specimens, b.bigArchive, b.hugeArchive = sync.OnceValue(b.newSpecimens), sync.OnceValue(b.writeBigArchive), sync.OnceValue(b.writeHugeArchive)
 	b.jobsweep = must(harness.Build("", b.folder))
 	b.bare, b.measure = must(harness.Build("e2e/bench/bare", b.folder)), must(harness.Build("e2e/bench/measure", b.folder))
 	fmt.Printf("Kubernetes %s, %s, %d cores. The stripped binary has %.0f MiB.\n",
@@ -129,18 +124,3 @@ func (b *bench) size(n int) int {
 }
 
 func (b *bench) newFolder() string { return must(os.MkdirTemp(b.folder, "")) }
-
-func (b *bench) buildRelease() string {
-	source := b.newFolder()
-	tarball, binary := filepath.Join(source, "source.tar"), filepath.Join(source, "jobsweep-release")
-	root := strings.TrimSpace(string(must(exec.CommandContext(b.ctx, "go", "list", "-m", "-f", "{{.Dir}}").Output())))
-	if out, err := exec.CommandContext(b.ctx, "git", "-C", root, "archive", "-o", tarball, releaseCommit).CombinedOutput(); err != nil {
-		panic(fmt.Sprintf("this section compares with the release, commit %s, which this clone lacks: run git fetch --unshallow\n%s", releaseCommit, out))
-	}
-	for _, step := range [][]string{{"tar", "-C", source, "-xf", tarball}, {"go", "build", "-C", source, "-ldflags=-s -w", "-o", binary, "."}} {
-		if out, err := exec.CommandContext(b.ctx, step[0], step[1:]...).CombinedOutput(); err != nil {
-			panic(fmt.Sprintf("building the release: %v\n%s", err, out))
-		}
-	}
-	return binary
-}

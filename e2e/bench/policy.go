@@ -9,26 +9,22 @@ import (
 )
 
 func (b *bench) policy() {
-	release := b.release()
 	b.heading("`jobsweep validate` of a policy")
 	var smallest series
 	for _, thousands := range []int{1, 3, 10} {
 		rules := b.size(1000 * thousands)
 		path := b.writePolicy(rules)
-		validate := func(binary string) sample {
-			s := b.run(nil, binary, "validate", path)
+		validate := func() sample {
+			s := b.run(nil, b.jobsweep, "validate", path)
 			b.printed(fmt.Sprintf(`"rule-%d"`, rules-1))
 			return s
 		}
-		runs := b.alternate(5, func() sample { return validate(b.jobsweep) })[0]
+		runs := b.alternate(5, validate)[0]
 		if smallest == nil {
 			smallest = runs
 		}
 		// Linear growth keeps this at 1, and quadratic growth makes it 10.
 		row(fmt.Sprint(rules, " rules"), runs, b.atMost(runs.median()/smallest.median()/float64(thousands), 1.5, "times the first row's time for each rule"))
-		if thousands < 10 { // that takes it over a minute
-			row("the same, by the release", series{validate(release)})
-		}
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -23,12 +24,12 @@ type recorder struct {
 }
 
 // startRecorder returns once the recorder watches and has caught up. The caller stops it.
-func (b *bench) startRecorder(config, archive string) *recorder {
+func (b *bench) startRecorder(config, archive string, env ...string) *recorder {
 	r := &recorder{address: harness.Loopback(harness.FreePort()), log: filepath.Join(b.newFolder(), "log")}
 	log := must(os.Create(r.log))
 	defer log.Close()
 	r.Cmd = exec.CommandContext(b.ctx, b.jobsweep, "-A", "--watch", "--archive", archive, "--metrics-address", r.address)
-	r.Env, r.Stderr, r.SysProcAttr = append(kubeconfig(config), "HOME="+b.folder), log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	r.Env, r.Stderr, r.SysProcAttr = slices.Concat(kubeconfig(config), env, []string{"HOME=" + b.folder}), log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	check(r.Start())
 	if err := harness.Eventually(3*time.Minute, func() error { return b.caughtUp(r) }); err != nil {
 		r.stop()

@@ -19,8 +19,6 @@ type sample struct {
 	mib  float64
 	// cpu is the program's own processor time, and machine that of everything that ran meanwhile.
 	cpu, machine time.Duration
-	// reads counts its read system calls, of which a file takes at least one.
-	reads int
 }
 
 // machineTime is the processor time that all programs have used since the machine started.
@@ -38,9 +36,6 @@ func procNumber(file, field string) (n int) {
 	return n
 }
 
-// readCalls includes those of our children that have ended.
-func readCalls() int { return procNumber("/proc/self/io", "syscr") }
-
 // run measures a command with only the given environment. Its stdout goes to b.output().
 func (b *bench) run(env []string, command ...string) sample {
 	result, out := filepath.Join(b.folder, "sample"), must(os.Create(b.output()))
@@ -48,11 +43,11 @@ func (b *bench) run(env []string, command ...string) sample {
 	var stderr strings.Builder
 	c := exec.CommandContext(b.ctx, b.measure, append([]string{result}, command...)...)
 	c.Env, c.Stdout, c.Stderr = slices.Concat(env, []string{"HOME=" + b.folder}), out, &stderr
-	before, reads := machineTime(), readCalls()
+	before := machineTime()
 	if err := c.Run(); err != nil {
 		panic(fmt.Sprintf("%v: %v\n%s", command, err, stderr.String()[max(stderr.Len()-2000, 0):]))
 	}
-	s := sample{cpu: c.ProcessState.UserTime() + c.ProcessState.SystemTime(), machine: machineTime() - before, reads: readCalls() - reads}
+	s := sample{cpu: c.ProcessState.UserTime() + c.ProcessState.SystemTime(), machine: machineTime() - before}
 	must(fmt.Sscan(string(must(os.ReadFile(result))), &s.took, &s.mib))
 	s.mib /= 1024
 	return s
@@ -64,11 +59,7 @@ func kubeconfig(path string) []string { return []string{"KUBECONFIG=" + path} }
 
 // sweep runs jobsweep on all namespaces, and requires that it found so many Jobs due.
 func (b *bench) sweep(env []string, due int, args ...string) sample {
-	return b.sweepWith(b.jobsweep, env, due, args...)
-}
-
-func (b *bench) sweepWith(binary string, env []string, due int, args ...string) sample {
-	s := b.run(env, append([]string{binary, "-A", "-o", "json"}, args...)...)
+	s := b.run(env, append([]string{b.jobsweep, "-A", "-o", "json"}, args...)...)
 	var report struct {
 		Summary struct{ Reasons struct{ Expired int } }
 	}

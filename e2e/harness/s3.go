@@ -23,15 +23,23 @@ type S3 struct {
 	Endpoint string
 	Client   *s3.Client
 	// Writer and Reader are environments with explicit credentials. The Reader may not write.
-	Writer, Reader []string
+	// The Tenant may do what its policy allows.
+	Writer, Reader, Tenant []string
 }
 
 // StartS3 keeps its files in a folder that exists.
 func StartS3(ctx context.Context, folder string) (*S3, error) {
+	return StartS3WithTenant(ctx, folder, `{"Version": "2012-10-17", "Statement": []}`)
+}
+
+// StartS3WithTenant is StartS3 with an IAM policy for the Tenant.
+func StartS3WithTenant(ctx context.Context, folder, tenantPolicy string) (*S3, error) {
 	secret, identities := rand.Text(), filepath.Join(folder, "identities.json")
 	if err := os.WriteFile(identities, fmt.Appendf(nil, `{"identities": [
 		{"name": "writer", "credentials": [{"accessKey": "writer", "secretKey": %[1]q}], "actions": ["Admin", "Read", "Write", "List"]},
-		{"name": "reader", "credentials": [{"accessKey": "reader", "secretKey": %[1]q}], "actions": ["Read", "List"]}]}`, secret), 0o600); err != nil {
+		{"name": "reader", "credentials": [{"accessKey": "reader", "secretKey": %[1]q}], "actions": ["Read", "List"]},
+		{"name": "tenant", "credentials": [{"accessKey": "tenant", "secretKey": %[1]q}], "policyNames": ["tenant"]}],
+		"policies": [{"name": "tenant", "content": %q}]}`, secret, tenantPolicy), 0o600); err != nil {
 		return nil, err
 	}
 	port := FreePort()
@@ -47,6 +55,7 @@ func StartS3(ctx context.Context, folder string) (*S3, error) {
 		return nil, err
 	}
 	s := &S3{Process: process, Endpoint: "http://" + Loopback(port), Writer: AWSEnvironment("writer", secret), Reader: AWSEnvironment("reader", secret)}
+	s.Tenant = AWSEnvironment("tenant", secret)
 	s.Client = s3.New(s3.Options{
 		BaseEndpoint: &s.Endpoint, Region: "us-east-1", UsePathStyle: true, RetryMaxAttempts: 1,
 		Credentials: credentials.NewStaticCredentialsProvider("writer", secret, ""), RequestChecksumCalculation: aws.RequestChecksumCalculationWhenRequired,

@@ -77,6 +77,9 @@ func Find(ctx context.Context, files store.Store, query Query) (*Contents, error
 	if err := s.listFolders(ctx); err != nil {
 		return nil, err
 	}
+	if s.markerForbidden && s.seen == 0 {
+		s.listIfWithinArchive(ctx)
+	}
 	return s.readEntries(ctx)
 }
 
@@ -90,6 +93,8 @@ type search struct {
 	folders  []string
 	seen     int
 	unlisted []error
+
+	markerForbidden bool
 }
 
 // listFolders looks only where the query's entries can be.
@@ -99,7 +104,7 @@ func (s *search) listFolders(ctx context.Context) error {
 	case errors.Is(err, fs.ErrNotExist):
 		return s.listWithoutMarker(ctx)
 	case errors.Is(err, errDamaged), errors.Is(err, fs.ErrPermission): // a tenant may read only a namespace's own folder
-		found = &marker{}
+		found, s.markerForbidden = &marker{}, errors.Is(err, fs.ErrPermission)
 	case err != nil:
 		return err
 	}
@@ -125,6 +130,19 @@ func (s *search) listWithoutMarker(ctx context.Context) error {
 		return cmp.Or(err, errors.New("no archive is there"))
 	}
 	return nil
+}
+
+// listIfWithinArchive is for a tenant's own folder, where S3 forbids reading a marker that does not exist.
+func (s *search) listIfWithinArchive(ctx context.Context) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	_ = walkEntries(ctx, s.store, "", 0, func(folder folderSummary) { // the top of an archive may be forbidden
+		if atTop := strings.Count(folder.path, "/")+1 >= entryDepth; atTop {
+			stop()
+		} else {
+			s.consider(folder)
+		}
+	})
 }
 
 func (s *search) namespaceFolders(ctx context.Context) (folders []string, err error) {
