@@ -17,7 +17,7 @@ import (
 
 // tenantPolicy is the one in the docs, for another namespace.
 func tenantPolicy(namespace string) string {
-	_, rest, _ := strings.Cut(string(must(os.ReadFile("docs/security.md"))), "```json\n")
+	_, rest, _ := strings.Cut(string(must(os.ReadFile("../docs/security.md"))), "```json\n")
 	document, _, _ := strings.Cut(rest, "```")
 	return strings.ReplaceAll(document, "team-a", namespace)
 }
