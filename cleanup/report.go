@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/jobsweep/jobsweep/cleanup/internal/judge"
+	"github.com/jobsweep/jobsweep/cleanup/internal/kube"
 	"github.com/jobsweep/jobsweep/internal/text"
 	"github.com/jobsweep/jobsweep/policy"
 	"github.com/jobsweep/jobsweep/policy/verdict"
@@ -79,6 +80,7 @@ type Report struct {
 	results  map[*policy.Subject]Result
 	archived []*ArchiveEntry
 	options  *Options
+	cluster  *kube.Cluster // nil if files were read
 
 	archivedLabels map[*ArchiveEntry]string // the value of the label that SummaryBy names
 	fromFiles      bool                     // the objects came from dumps, which may hold only a part of their cluster

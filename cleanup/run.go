@@ -52,6 +52,7 @@ func Run(ctx context.Context, client Client, options Options) (*Report, error) {
 	ctx, cancel := options.withTimeout(ctx)
 	defer cancel()
 	p := &pass{Options: options, cluster: options.connect(client), report: report}
+	report.cluster = p.cluster
 	planned, err := p.read(ctx)
 	report.describe(planned)
 	if p.Archive.Location != "" && !p.Watched {

@@ -3,6 +3,7 @@ package cleanup
 import (
 	"context"
 
+	"github.com/jobsweep/jobsweep/cleanup/internal/judge"
 	"github.com/jobsweep/jobsweep/policy"
 	"github.com/jobsweep/jobsweep/policy/verdict"
 )
@@ -22,7 +23,7 @@ func (r *Report) Stories(ctx context.Context, name string) ([]Story, error) {
 	var stories []Story
 	for _, s := range r.subjects {
 		if s.Ref().Name == name {
-			stories = append(stories, Story{Item: r.item(s), Timeline: orEmpty(s.Timeline()), Warnings: orEmpty(s.Warnings())})
+			stories = append(stories, Story{Item: r.withFailedCreate(ctx, r.item(s)), Timeline: orEmpty(s.Timeline()), Warnings: orEmpty(s.Warnings())})
 		}
 	}
 	for _, saved := range r.archived {
@@ -36,4 +37,13 @@ func (r *Report) Stories(ctx context.Context, name string) ([]Story, error) {
 		stories = append(stories, story)
 	}
 	return stories, nil
+}
+
+// withFailedCreate adds why the Job controller cannot create a pod, if a cluster was read and its Events may be.
+func (r *Report) withFailedCreate(ctx context.Context, item Item) Item {
+	if r.cluster != nil && judge.LacksPod(item.Verdict) {
+		message, _ := r.cluster.FailedCreate(ctx, item.Ref) // the finding is true without it
+		item.Verdict = judge.WithFailedCreate(item.Verdict, message)
+	}
+	return item
 }

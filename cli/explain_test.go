@@ -7,6 +7,8 @@ import (
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/jobsweep/jobsweep/internal/expect"
 	"github.com/jobsweep/jobsweep/internal/fixture"
@@ -90,4 +92,13 @@ func TestExplainSaysWhenAJobReallyGoes(t *testing.T) {
 			expect.Contains(t, unwrapped(withCluster(t, fixture.Namespace("home"), cron, c.job).run(0, "explain j"+asOfNoon+c.args).out), c.want)
 		})
 	}
+}
+
+func TestExplainSaysWhyNoPodCanBeCreated(t *testing.T) {
+	job := fixture.Job("home", "j", fixture.Started(time.Now().Add(-time.Minute)))
+	event := &corev1.Event{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "home", Name: "j.1"}, Reason: "FailedCreate", LastTimestamp: metav1.Now(),
+		InvolvedObject: corev1.ObjectReference{Kind: "Job", Namespace: "home", Name: "j", UID: job.UID}, Message: "exceeded quota: compute",
+	}
+	expect.Contains(t, withCluster(t, job, event).run(0, "explain j -o json").out, "exceeded quota: compute")
 }

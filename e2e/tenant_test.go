@@ -26,8 +26,9 @@ func TestATenantAsksWithItsOwnKeys(t *testing.T) {
 	t.Parallel()
 	const archive = "s3://" + harness.Bucket + "/prod"
 	mine, other := newSpace(t, "tenant"), newSpace(t, "other")
-	s3 := must(harness.StartS3WithTenant(t.Context(), t.TempDir(), tenantPolicy(mine.name)))
+	s3 := must(harness.StartMinIO(t.Context(), t.TempDir()))
 	defer s3.Stop()
+	keys := must(s3.KeysFor(t.Context(), tenantPolicy(mine.name)))
 	for _, s := range []space{mine, other} {
 		s.kubelet(plainLogs)
 		s.loggedJob("old")
@@ -38,7 +39,7 @@ func TestATenantAsksWithItsOwnKeys(t *testing.T) {
 	must(s3.Client.DeleteObject(t.Context(), &awss3.DeleteObjectInput{Bucket: new(harness.Bucket), Key: new(path.Dir(*uid.Contents[0].Key) + "/entry.json")}))
 
 	ask := func(line string, more ...string) *command {
-		return jobsweep(t, slices.Concat(strings.Fields(line), more, []string{"--archive-endpoint", s3.Endpoint})...).with(s3.Tenant...)
+		return jobsweep(t, slices.Concat(strings.Fields(line), more, []string{"--archive-endpoint", s3.Endpoint})...).with(keys...)
 	}
 	for line, want := range map[string]string{
 		"logs old": "old-a/main", "logs cut-short": "cut-short-a/main", "explain old": "no longer has it", "manifest old": "kind: Job",

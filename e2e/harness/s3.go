@@ -23,23 +23,15 @@ type S3 struct {
 	Endpoint string
 	Client   *s3.Client
 	// Writer and Reader are environments with explicit credentials. The Reader may not write.
-	// The Tenant may do what its policy allows.
-	Writer, Reader, Tenant []string
+	Writer, Reader []string
 }
 
 // StartS3 keeps its files in a folder that exists.
 func StartS3(ctx context.Context, folder string) (*S3, error) {
-	return StartS3WithTenant(ctx, folder, `{"Version": "2012-10-17", "Statement": []}`)
-}
-
-// StartS3WithTenant is StartS3 with an IAM policy for the Tenant.
-func StartS3WithTenant(ctx context.Context, folder, tenantPolicy string) (*S3, error) {
 	secret, identities := rand.Text(), filepath.Join(folder, "identities.json")
 	if err := os.WriteFile(identities, fmt.Appendf(nil, `{"identities": [
 		{"name": "writer", "credentials": [{"accessKey": "writer", "secretKey": %[1]q}], "actions": ["Admin", "Read", "Write", "List"]},
-		{"name": "reader", "credentials": [{"accessKey": "reader", "secretKey": %[1]q}], "actions": ["Read", "List"]},
-		{"name": "tenant", "credentials": [{"accessKey": "tenant", "secretKey": %[1]q}], "policyNames": ["tenant"]}],
-		"policies": [{"name": "tenant", "content": %q}]}`, secret, tenantPolicy), 0o600); err != nil {
+		{"name": "reader", "credentials": [{"accessKey": "reader", "secretKey": %[1]q}], "actions": ["Read", "List"]}]}`, secret), 0o600); err != nil {
 		return nil, err
 	}
 	port := FreePort()
@@ -55,20 +47,24 @@ func StartS3WithTenant(ctx context.Context, folder, tenantPolicy string) (*S3, e
 		return nil, err
 	}
 	s := &S3{Process: process, Endpoint: "http://" + Loopback(port), Writer: AWSEnvironment("writer", secret), Reader: AWSEnvironment("reader", secret)}
-	s.Tenant = AWSEnvironment("tenant", secret)
+	return s, s.awaitBucket(ctx, secret)
+}
+
+// awaitBucket connects as the writer, and makes the Bucket. It stops a server that does not come up.
+func (s *S3) awaitBucket(ctx context.Context, secret string) error {
 	s.Client = s3.New(s3.Options{
 		BaseEndpoint: &s.Endpoint, Region: "us-east-1", UsePathStyle: true, RetryMaxAttempts: 1,
 		Credentials: credentials.NewStaticCredentialsProvider("writer", secret, ""), RequestChecksumCalculation: aws.RequestChecksumCalculationWhenRequired,
 	})
-	if err := process.Await(func() error {
+	err := s.Await(func() error {
 		_, _ = s.Client.CreateBucket(ctx, &s3.CreateBucketInput{Bucket: new(Bucket)}) // the upload shows whether it exists
 		_, err := s.Client.PutObject(ctx, &s3.PutObjectInput{Bucket: new(Bucket), Key: new("ready"), Body: strings.NewReader("ready")})
 		return err
-	}); err != nil {
-		process.Stop()
-		return nil, err
+	})
+	if err != nil {
+		s.Stop()
 	}
-	return s, nil
+	return err
 }
 
 // AWSEnvironment gives explicit credentials, and turns off every other source of them.

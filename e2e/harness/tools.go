@@ -33,6 +33,8 @@ func Program(name string) (string, error) {
 		return install(name, "kubernetes-"+Version(), "kubernetes-server="+Version(), "kubernetes-client="+Version(), "etcd")
 	case name == "helm":
 		return install(name, "helm", "kubernetes-helm")
+	case name == "minio":
+		return install(name, "minio", "minio-server")
 	case name == "weed":
 		return install(name, "seaweedfs", "seaweedfs")
 	}

@@ -58,7 +58,7 @@ func walkEntries(ctx context.Context, files store.Store, start string, depth int
 			current.ended = ended
 		}
 	})
-	if current.path != "" {
+	if current.path != "" && ctx.Err() == nil { // else only some of its files may have been listed
 		visit(current)
 	}
 	return err

@@ -113,11 +113,11 @@ func (j *Job) Story(ctx context.Context) (cleanup.Story, error) {
 	if judged := j.judged(); err == nil && judged != &j.Records[0] {
 		var saved cleanup.Story
 		saved, err = judged.story(ctx)
-		story.Timeline, story.TerminationMessage = saved.Timeline, cmp.Or(saved.TerminationMessage, story.TerminationMessage)
+		saved.TerminationMessage = cmp.Or(saved.TerminationMessage, story.TerminationMessage)
+		story.Timeline, story.Verdict = saved.Timeline, saved.Verdict
 	}
-	message := story.TerminationMessage
-	story.Item = j.Item()
-	story.TerminationMessage = message
+	joined := j.Item()
+	story.ArchivedAt, story.Content = joined.ArchivedAt, joined.Content
 	return story, err
 }
 

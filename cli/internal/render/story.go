@@ -45,7 +45,7 @@ func Story(w io.Writer, story *cleanup.Story, context StoryContext) error {
 		writeWrapped(out, "           - ", finding.Message)
 	}
 	if story.TerminationMessage != "" {
-		writeField(out, "It said:", story.TerminationMessage)
+		writeField(out, "Message:", story.TerminationMessage)
 	}
 	writeDecision(out, story, context)
 	return out.Flush()
