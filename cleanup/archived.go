@@ -26,7 +26,15 @@ type ArchiveQuery struct {
 	Selector          labels.Selector
 	// Since spares reading the entries that are known to have ended earlier. Some of those may be returned all the same.
 	Since time.Time
+	// Latest, if set, spares reading the entries that are not among them. Some of those may be returned all the same.
+	Latest *LatestRuns
 }
+
+// LatestRuns are the newest Jobs that the controller has started for some CronJobs.
+type LatestRuns = archive.LatestRuns
+
+// IsArchive reports whether ReadFiles takes a path for an archive, and not for a dump.
+func IsArchive(path string) bool { return archive.Is(path) }
 
 // ArchiveContents are what an ArchiveQuery found.
 type ArchiveContents struct {
@@ -57,7 +65,9 @@ type (
 func ReadArchive(ctx context.Context, from ArchiveOptions, query ArchiveQuery) (*ArchiveContents, error) {
 	contents := &ArchiveContents{}
 	return contents, store.Use(ctx, from.place(), func(files store.Store) error {
-		found, err := archive.Find(ctx, files, archive.Query{Name: query.Name, Namespaces: query.Namespaces, Since: query.Since})
+		found, err := archive.Find(ctx, files, archive.Query{
+			Name: query.Name, Namespaces: query.Namespaces, Since: query.Since, Latest: query.Latest,
+		})
 		if err != nil {
 			return err
 		}

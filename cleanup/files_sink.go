@@ -70,6 +70,7 @@ func (d *dumpSink) AddNamespace(namespace *corev1.Namespace) {
 func (d *dumpSink) AddCronJob(cron *batchv1.CronJob) {
 	if d.scope().Covers(cron.Namespace) {
 		d.inventory.AddCronJob(cron)
+		d.report.cronJobs.add(cron, d.scope())
 	}
 }
 

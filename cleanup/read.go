@@ -48,7 +48,7 @@ func (r *reader) read(ctx context.Context) error {
 		r.readPods(ctx, scope)
 		r.readNamespaces(ctx, scope)
 	}
-	r.readCronJobs(ctx, readable)
+	r.listCronJobs(ctx, readable, r.inventory.AddCronJob)
 	if len(r.skippedNamespaces) > 0 {
 		r.report.warn("namespace-unread", fmt.Sprintf(
 			"cannot see whether Namespace %s asks to keep its Jobs, so a real run would delete nothing there: %v", text.Some(r.skippedNamespaces, 5), r.skipCause))
@@ -194,21 +194,3 @@ func (r *reader) getNamespace(ctx context.Context, name string) {
 	}
 }
 
-// readCronJobs only feeds a warning, so the pass goes on without them.
-func (r *reader) readCronJobs(ctx context.Context, scopes []string) {
-	for _, scope := range scopes {
-		err := kube.List(ctx, r.cluster.Caller(), "", r.cluster.Client.BatchV1().CronJobs(scope).List, func(page *batchv1.CronJobList) {
-			for i := range page.Items {
-				if cron := &page.Items[i]; r.scope().Covers(cron.Namespace) {
-					r.inventory.AddCronJob(cron)
-				}
-			}
-		})
-		if err != nil {
-			r.Log.Debug("history limits not checked", "error", text.Clean(kube.Explain("list", "cronjobs", scope, err).Error()))
-			if !apierrors.IsForbidden(err) {
-				return
-			}
-		}
-	}
-}

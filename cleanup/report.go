@@ -79,6 +79,7 @@ type Report struct {
 	subjects []*policy.Subject
 	results  map[*policy.Subject]Result
 	archived []*ArchiveEntry
+	cronJobs cronJobsRead
 	options  *Options
 	cluster  *kube.Cluster // nil if files were read
 

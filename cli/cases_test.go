@@ -15,6 +15,7 @@ import (
 // answer is an entry of an expected.yaml. testdata/cases/README.md has the format.
 type answer struct {
 	Args, Policy string
+	CronJobs     map[string]string
 	Items        map[string]struct {
 		State, FinishedAt, Day2, Day30, Mentions string
 		Disputed                                 *bool
@@ -23,15 +24,19 @@ type answer struct {
 }
 
 func TestCases(t *testing.T) {
-	for _, kind := range []string{"verdict", "rerun", "policy", "leftovers", "guards", "retention", "causes"} {
-		folder := filepath.Join("testdata/cases", kind)
+	for _, file := range expect.Must(filepath.Glob("testdata/cases/*/expected.yaml")) {
+		folder := filepath.Dir(file)
 		var answers map[string]answer
-		expect.NoError(t, yaml.UnmarshalStrict(expect.Must(os.ReadFile(filepath.Join(folder, "expected.yaml"))), &answers))
+		expect.NoError(t, yaml.UnmarshalStrict(expect.Must(os.ReadFile(file)), &answers))
 		for name, a := range answers {
-			t.Run(kind+"/"+name, func(t *testing.T) {
+			t.Run(filepath.Base(folder)+"/"+name, func(t *testing.T) {
 				line := fmt.Sprintf("-o json -f %s/%s.yaml %s", folder, name, a.Args)
 				if a.Policy != "" {
 					line += " --policy " + filepath.Join(folder, a.Policy)
+				}
+				if a.CronJobs != nil {
+					expect.Same(t, "healths", shell{t: t}.run(0, "cronjobs "+line+asOfNoon).healths(), a.CronJobs)
+					return
 				}
 				a.check(t, shell{t: t}.run(0, line, "--now=2026-03-03T12:00:00Z").out, false)
 				a.check(t, shell{t: t}.run(0, line, "--now=2026-03-31T10:00:00Z").out, true)

@@ -27,6 +27,7 @@ JOBSWEEP_FAILED_AFTER. kubectl's other connection flags, such as --as and --serv
 			example{"-A --dry-run", "see what would go, and why"},
 			example{"-n ci --succeeded-after 1h", "clean one namespace"},
 			example{"wait migrate -n shop", "wait for a Job's true outcome"},
+			example{"cronjobs -A", "see which CronJobs need a look"},
 			example{"history cronjob/nightly -n data", "see what failed, and since when"},
 			example{"explain nightly-2961 -n data", "hear one Job's story"},
 		) + "\n  kubectl get jobs,pods -A -o json | " + text.Command() + " -f -",
@@ -39,8 +40,8 @@ JOBSWEEP_FAILED_AFTER. kubectl's other connection flags, such as --as and --serv
 	}
 	root.SetFlagErrorFunc(flagError)
 	withFlags(root, flags.scope, flags.policy, flags.release, flags.run, flags.archive, flags.service, flags.output, flags.connection)
-	root.AddCommand(a.waitCommand(flags), a.historyCommand(flags), a.explainCommand(flags), a.logsCommand(flags),
-		a.manifestCommand(flags), a.validateCommand(flags), a.versionCommand())
+	root.AddCommand(a.waitCommand(flags), a.cronJobsCommand(flags), a.historyCommand(flags), a.explainCommand(flags),
+		a.logsCommand(flags), a.manifestCommand(flags), a.validateCommand(flags), a.versionCommand())
 	for _, command := range root.Commands() {
 		accept(command, flags.connection) // even where it needs no cluster, so that one alias serves every command
 	}

@@ -55,27 +55,50 @@ func (a *app) completeNames(takes nameArguments) cobra.CompletionFunc {
 				names = append(names, "cronjob/"+cronJob)
 			}
 		}
-		names = slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, typed) || slices.Contains(args, name) })
-		slices.Sort(names)
-		return slices.Compact(names), cobra.ShellCompDirectiveNoFileComp
+		return offer(names, args, typed), cobra.ShellCompDirectiveNoFileComp
 	}
 }
 
-// runsToComplete says nothing of errors, which would land in the middle of a command line.
-func (a *app) runsToComplete(ctx context.Context, takes nameArguments) []ask.Run {
+// completeCronJobs offers the names of CronJobs, those that have no Job too.
+func (a *app) completeCronJobs(command *cobra.Command, args []string, typed string) (
+	names []cobra.Completion, _ cobra.ShellCompDirective,
+) {
+	a.Archive = option[string]{} // it holds no CronJob
+	a.lookUpQuietly(command.Context(), func(ctx context.Context, l *lookup) {
+		found, _ := l.sources().FindCronJobs(ctx, nil)
+		for _, cron := range found.Items {
+			names = append(names, cron.Name)
+		}
+	})
+	return offer(names, args, typed), cobra.ShellCompDirectiveNoFileComp
+}
+
+// offer keeps the names that continue what is typed, and that are not among the arguments yet.
+func offer(names []cobra.Completion, args []string, typed string) []cobra.Completion {
+	names = slices.DeleteFunc(names, func(name string) bool {
+		return !strings.HasPrefix(name, typed) || slices.Contains(args, name)
+	})
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func (a *app) runsToComplete(ctx context.Context, takes nameArguments) (runs []ask.Run) {
+	if takes == severalJobs { // a wait is for Jobs that exist
+		a.Archive, a.Filename = option[string]{}, option[[]string]{}
+	}
+	a.lookUpQuietly(ctx, func(ctx context.Context, l *lookup) { runs, _ = new(historyQuery).find(ctx, l) })
+	return runs
+}
+
+// lookUpQuietly says nothing of errors, which would land in the middle of a command line.
+func (a *app) lookUpQuietly(ctx context.Context, find func(context.Context, *lookup)) {
 	ctx, cancel := context.WithTimeout(ctx, completionPatience)
 	defer cancel()
 	a.console, a.In = newConsole(io.Discard), strings.NewReader("")
 	a.startLogging()
-	if takes == severalJobs { // a wait is for Jobs that exist
-		a.Archive, a.Filename = option[string]{}, option[[]string]{}
-	}
 	// Cobra parses the flags twice for a completion, which repeats each list.
 	a.Filename.value = slices.Compact(slices.Sorted(slices.Values(a.Filename.value)))
-	l, err := a.newLookup()
-	if err != nil {
-		return nil
+	if l, err := a.newLookup(); err == nil {
+		find(ctx, l)
 	}
-	runs, _ := new(historyQuery).find(ctx, l)
-	return runs
 }

@@ -76,11 +76,14 @@ func (a *app) history(ctx context.Context, query *historyQuery) error {
 	}
 	runs, found := query.find(ctx, l)
 	report := found.Report
+	history := &render.History{Now: report.Now, Items: query.inWantedStates(runs)}
+	if query.cronJob {
+		history.CronJobs = query.summarize(runs, l.sources().JudgeCronJobs(ctx, report, []string{query.name}).Items)
+	}
 	a.tellWarnings(slices.DeleteFunc(report.Warnings, func(w policy.Warning) bool { return !isAboutTheSource(w) }))
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	history := query.history(runs, report.Now)
 	if err := l.printHistory(history, report.Errors); err != nil {
 		return err
 	}
@@ -110,22 +113,29 @@ func (q *historyQuery) find(ctx context.Context, l *lookup) ([]ask.Run, *ask.Fou
 	return found.Runs(cronJob, query.Since), found
 }
 
-// history sums up a CronJob before --state leaves out any of its runs.
-func (q *historyQuery) history(runs []ask.Run, now time.Time) *render.History {
-	history := &render.History{Now: now, Items: []ask.Run{}}
-	byNamespace := map[string][]ask.Run{}
+// summarize gives a summary for each namespace that has the CronJob, or any of its runs.
+func (q *historyQuery) summarize(runs []ask.Run, cronJobs []ask.CronJob) (summaries []render.CronJobSummary) {
+	runsIn, healthIn := map[string][]ask.Run{}, map[string]*verdict.CronJobVerdict{}
+	for i, cron := range cronJobs {
+		runsIn[cron.Namespace], healthIn[cron.Namespace] = nil, &cronJobs[i].CronJobVerdict
+	}
 	for _, run := range runs {
-		if q.cronJob {
-			byNamespace[run.Namespace] = append(byNamespace[run.Namespace], run)
-		}
-		if states := q.states.value; len(states) == 0 || slices.Contains(states, string(run.State)) || run.Disputed && slices.Contains(states, stateDisputed) {
-			history.Items = append(history.Items, run)
-		}
+		runsIn[run.Namespace] = append(runsIn[run.Namespace], run)
 	}
-	for _, namespace := range slices.Sorted(maps.Keys(byNamespace)) {
-		history.CronJobs = append(history.CronJobs, render.SummarizeCronJob(text.Clean(q.name), byNamespace[namespace]))
+	for _, namespace := range slices.Sorted(maps.Keys(runsIn)) {
+		summary := render.SummarizeCronJob(namespace, text.Clean(q.name), runsIn[namespace], healthIn[namespace])
+		summaries = append(summaries, summary)
 	}
-	return history
+	return summaries
+}
+
+// inWantedStates applies --state.
+func (q *historyQuery) inWantedStates(runs []ask.Run) []ask.Run {
+	states := q.states.value
+	return slices.DeleteFunc(append([]ask.Run{}, runs...), func(run ask.Run) bool {
+		wanted := slices.Contains(states, string(run.State)) || run.Disputed && slices.Contains(states, stateDisputed)
+		return len(states) > 0 && !wanted
+	})
 }
 
 func (l *lookup) printHistory(history *render.History, problems []cleanup.Problem) error {
@@ -149,11 +159,7 @@ func (l *lookup) printHistory(history *render.History, problems []cleanup.Proble
 // tellHistoryGaps says why there are no runs, and where more may be.
 func (l *lookup) tellHistoryGaps(query *historyQuery, history *render.History, found *ask.Found) {
 	if len(history.Items) == 0 {
-		where := ""
-		if len(l.options.Namespaces) > 0 {
-			where = " in namespace " + strings.Join(l.options.Namespaces, ", ")
-		}
-		l.note("No runs found%s.", where)
+		l.note("No runs found%s.", l.where())
 		if !query.cronJob && found.IsCronJob(query.name) {
 			l.note("%s is a CronJob: %s history cronjob/%[1]s lists its runs.", query.name, text.Command())
 		}

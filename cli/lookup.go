@@ -85,13 +85,17 @@ func (a *app) newLookup() (*lookup, error) {
 	return &lookup{runner: r, archive: archive}, nil
 }
 
-func (l *lookup) find(ctx context.Context, query ask.Query) *ask.Found {
-	defer l.console.clear()
-	sources := ask.Sources{Files: l.files, Options: l.options, Archive: l.archive}
+func (l *lookup) sources() *ask.Sources {
+	sources := &ask.Sources{Files: l.files, Options: l.options, Archive: l.archive}
 	if l.cluster != nil {
 		sources.Client = l.cluster.client
 	}
-	return sources.Find(ctx, query)
+	return sources
+}
+
+func (l *lookup) find(ctx context.Context, query ask.Query) *ask.Found {
+	defer l.console.clear()
+	return l.sources().Find(ctx, query)
 }
 
 // notFound says where a name was looked for, and where else it may be.

@@ -15,6 +15,7 @@ import (
 // loop makes a pass at each time of the schedule until ctx ends. Passes cannot
 // overlap: the times that go by during one are skipped.
 func (r *runner) loop(ctx context.Context, h *health) error {
+	cronJobs := &checkups{runner: r}
 	for {
 		next := r.Schedule.value.Next(time.Now())
 		if next.IsZero() {
@@ -22,7 +23,7 @@ func (r *runner) loop(ctx context.Context, h *health) error {
 		}
 		h.expectBy(next)
 		r.log.Info("waiting", "nextPass", text.Time(next))
-		if r.waitUntil(ctx, next, h); ctx.Err() != nil {
+		if r.waitUntil(ctx, next, h, cronJobs); ctx.Err() != nil {
 			return nil
 		}
 		h.startPass(r.Timeout.value)
@@ -30,6 +31,7 @@ func (r *runner) loop(ctx context.Context, h *health) error {
 		if ctx.Err() != nil {
 			return err
 		}
+		cronJobs.postpone()
 		code, told := errors.AsType[reported](err)
 		if err != nil && !told {
 			r.tellError(cleanup.Problem{Message: err.Error()})
@@ -65,23 +67,22 @@ func (r *runner) guardedPass(ctx context.Context) (err error) {
 	return r.pass(ctx)
 }
 
-// waitUntil wakes now and then, to follow the wall clock and to see whether an unready cluster has recovered.
-func (r *runner) waitUntil(ctx context.Context, next time.Time, h *health) {
+// waitUntil wakes now and then: to follow the wall clock, to see whether an unready cluster
+// has recovered, and for the checkups.
+func (r *runner) waitUntil(ctx context.Context, next time.Time, h *health, cronJobs *checkups) {
 	const checkEvery = 10 * time.Second
+	beforePass, cancel := context.WithDeadline(ctx, next)
+	defer cancel()
 	for told := false; ctx.Err() == nil && time.Now().Before(next); {
 		if r.MetricsAddress.given && !h.canPass.Load() {
-			probing, cancel := context.WithDeadline(ctx, next)
-			err := r.probe(probing)
-			if h.canPass.Store(err == nil); err != nil && probing.Err() == nil && !told {
+			err := r.probe(beforePass)
+			if h.canPass.Store(err == nil); err != nil && beforePass.Err() == nil && !told {
 				r.log.Warn("not ready", "error", text.Clean(err.Error()))
 				told = true
 			}
-			cancel()
 		}
-		select {
-		case <-time.After(min(time.Until(next), checkEvery)):
-		case <-ctx.Done():
-		}
+		cronJobs.runIfDue(beforePass)
+		sleep(ctx, min(time.Until(next), checkEvery))
 	}
 }
 

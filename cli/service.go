@@ -37,6 +37,11 @@ func (r *runner) runService(ctx context.Context) error {
 	}
 	if r.Schedule.given {
 		parts.Go(func() error { return r.loop(running, h) })
+	} else if r.MetricsAddress.given {
+		parts.Go(func() error {
+			(&checkups{runner: r}).run(running)
+			return nil
+		})
 	}
 	if err = parts.Wait(); err == nil {
 		r.log.Info("stopped")

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
@@ -22,7 +23,8 @@ import (
 )
 
 const monitored = `{kind: Deployment, watch: {enabled: true}, archive: {enabled: true},
-  metrics: {prometheusRule: {enabled: true}, serviceMonitor: {enabled: true}, dashboard: {enabled: true}}}`
+  metrics: {prometheusRule: {enabled: true, cronJobUnhealthy: true}, serviceMonitor: {enabled: true},
+    dashboard: {enabled: true}}}`
 
 // writeRules puts the chart's alert rules into a folder, as rules.json.
 func writeRules(t *testing.T, folder string) {
@@ -118,6 +120,7 @@ func TestARealPrometheusAnswersTheDashboardAndRoutesAFalseSuccess(t *testing.T) 
 	t.Parallel()
 	s := newSpace(t, "team")
 	s.troubledJobs()
+	s.cronJob("silent", ago(2*time.Hour))
 	address := harness.Loopback(harness.FreePort())
 	jobsweep(t, "-n", s.name, "--watch", "--archive", t.TempDir(), "--schedule=@every 2s", "--metrics-address", address).start()
 	panels, job := dashboardPanels(t)
@@ -125,6 +128,7 @@ func TestARealPrometheusAnswersTheDashboardAndRoutesAFalseSuccess(t *testing.T) 
 		"False successes": {"": "1"}, "Failed": {"": "3"}, "Disputed": {"": "1"}, "Stuck": {"": "1"}, "Overdue": {"": "0"}, "Watch": {"": "1"},
 		"False successes by namespace": {s.name: "1"}, "Failed Jobs by namespace": {s.name: "3"},
 		"Disputed Jobs by namespace": {s.name: "1"}, "Stuck Jobs by namespace": {s.name: "1"},
+		"Unhealthy CronJobs": {s.name: "1"},
 	}
 	for title := range want {
 		expect.Same(t, "a panel is called "+title, slices.ContainsFunc(panels, func(p panel) bool { return p.Title == title }), true)
@@ -144,4 +148,23 @@ func TestARealPrometheusAnswersTheDashboardAndRoutesAFalseSuccess(t *testing.T) 
 			}
 		})
 	}
+}
+
+func TestTheAlertOfACronJobFiresAndClearsOnARealPrometheus(t *testing.T) {
+	t.Parallel()
+	const alert = `ALERTS{alertname="JobsweepCronJobUnhealthy", alertstate="firing"`
+	s, address := newSpace(t, "team"), harness.Loopback(harness.FreePort())
+	s.cronJob("silent", ago(2*time.Hour))
+	s.cronJob("not-due", ago(-time.Minute))
+	jobsweep(t, "-n", s.name, "--schedule=@every 1s", "--metrics-address", address).start()
+	p := startPrometheus(t, address, false)
+	p.comesToAnswer(t, alert+`, cronjob="silent", health="missed"}`, map[string]string{s.name: "1"})
+	p.comesToAnswer(t, "count("+alert+"})", map[string]string{"": "1"})
+	serves(t, p.address+"/api/v1/alerts", 200, "jobsweep cronjobs -n "+s.name+" silent")
+
+	s.patchCronJob("silent", `{"spec": {"suspend": true}}`)
+	p.comesToAnswer(t, "absent("+alert+"})", map[string]string{"": "1"})
+
+	byDefault := render(t, `{kind: Deployment, metrics: {prometheusRule: {enabled: true}}}`, "prometheusrule.yaml")
+	expect.Same(t, "on by default", strings.Contains(byDefault.exits(0).out.String(), "CronJobUnhealthy"), false)
 }

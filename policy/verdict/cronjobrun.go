@@ -15,6 +15,10 @@ type CronJobRun struct {
 // began is when the run started or, if that is unknown, when its age starts.
 func (r *CronJobRun) began() stamp { return stampAt(cmp.Or(r.Verdict.StartedAt, r.Verdict.Since)) }
 
+func compareStarts(a, b CronJobRun) int {
+	return cmp.Or(cmp.Compare(a.began(), b.began()), cmp.Compare(a.Name, b.Name))
+}
+
 func (r *CronJobRun) finished() stamp { return stampAt(r.Verdict.FinishedAt) }
 func (r *CronJobRun) live() bool      { return !r.Gone && !r.Verdict.State.Finished() }
 func (r *CronJobRun) succeeded() bool { return r.Verdict.State == Succeeded }

@@ -4,18 +4,25 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"time"
 )
 
-func (c *checkup) checkFailed() diagnosis {
-	var failures []CronJobRun // those since the last success, newest first
-	for _, run := range slices.Backward(c.runs) {
-		if run.succeeded() || run.failed() && c.lastSuccess > max(run.finished(), run.began()) {
+// FailuresInARow returns, newest first, the runs that no success has followed, and that failed or were deleted
+// unfinished. lastSuccess is when a success ended that need not be among the runs, or zero.
+func FailuresInARow(runs []CronJobRun, lastSuccess time.Time) (failures []CronJobRun) {
+	for _, run := range slices.Backward(slices.SortedFunc(slices.Values(runs), compareStarts)) {
+		if run.succeeded() || run.failed() && stampAt(lastSuccess) > max(run.finished(), run.began()) {
 			break
 		}
 		if run.failed() {
 			failures = append(failures, run)
 		}
 	}
+	return failures
+}
+
+func (c *checkup) checkFailed() diagnosis {
+	failures := FailuresInARow(c.runs, c.lastSuccess.time())
 	if len(failures) == 0 {
 		return diagnosis{}
 	}

@@ -1,9 +1,7 @@
 package verdict
 
 import (
-	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/jobsweep/jobsweep/internal/schedule"
@@ -57,7 +55,8 @@ type checkup struct {
 	// timetable is nil if scheduleErr says why.
 	timetable   *schedule.Timetable
 	scheduleErr error
-	// lastStart is the latest scheduled time for which a Job was started, and lastSuccess when the latest success ended.
+	// lastStart is the latest scheduled time for which a Job was started,
+	// and lastSuccess when the latest success ended.
 	lastStart, lastSuccess stamp
 }
 
@@ -91,9 +90,7 @@ func newCheckup(cron *CronJob, runs []CronJobRun, options CronJobOptions) *check
 	c.runs = slices.DeleteFunc(c.runs, func(run CronJobRun) bool { // those of an earlier CronJob of this name
 		return run.Gone && run.began() < cron.created
 	})
-	slices.SortFunc(c.runs, func(a, b CronJobRun) int {
-		return cmp.Or(cmp.Compare(a.began(), b.began()), strings.Compare(a.Name, b.Name))
-	})
+	slices.SortFunc(c.runs, compareStarts)
 	if !slices.ContainsFunc(c.runs, c.refutesLastSuccessfulTime) {
 		c.lastSuccess = cron.lastSuccessful
 	}

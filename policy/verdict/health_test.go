@@ -128,7 +128,7 @@ func TestTheHealthOfACronJob(t *testing.T) {
 
 		{"5 minutes late", steps{good("10:30", "10:31"), at("11:35")}, "ok", "10:31", ""},
 		{"6 minutes late", steps{good("10:30", "10:31"), at("11:36")},
-			"missed", "11:30", "no Job was started for 2026-03-03T11:30:00Z"},
+			"missed", "11:30", "fell due at 2026-03-03T11:30:00Z and has started no Job"},
 		{"never started", steps{created("09:00"), func(s *scene) { s.Spec.StartingDeadlineSeconds = new(int64(1)) }},
 			"missed", "09:30", "startingDeadlineSeconds: 1"},
 		{"a run by hand is not the scheduled one", steps{good("10:30", "10:31"), byHand(good("11:40", "11:41"))},

@@ -99,7 +99,7 @@ func (c *checkup) checkMissed() diagnosis {
 	if due == 0 {
 		return diagnosis{}
 	}
-	message := "no Job was started for " + due.String() + " or since; see its Events for a quota or webhook's refusal"
+	message := "it fell due at " + due.String() + " and has started no Job since; its Events may say why"
 	if c.startingDeadline != nil {
 		message += fmt.Sprintf(", or whether startingDeadlineSeconds: %d is too short", *c.startingDeadline)
 	}

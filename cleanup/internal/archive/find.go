@@ -60,6 +60,8 @@ type Query struct {
 	Namespaces []string
 	// Since passes over the entries that the index or a listing shows to have ended earlier.
 	Since time.Time
+	// Latest, if set, takes the place of the other fields.
+	Latest *LatestRuns
 }
 
 // Contents are what an archive holds.
@@ -107,6 +109,10 @@ func (s *search) listFolders(ctx context.Context) error {
 		found, s.markerForbidden = &marker{}, errors.Is(err, fs.ErrPermission)
 	case err != nil:
 		return err
+	}
+	if s.Latest != nil {
+		s.listLatestRuns(ctx)
+		return nil
 	}
 	namespaces, err := s.namespaceFolders(ctx)
 	if err != nil {

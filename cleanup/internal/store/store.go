@@ -25,6 +25,8 @@ type Store interface {
 	Walk(ctx context.Context, folder string, depth int, visit func(File)) error
 	// Folders names the folders directly within one.
 	Folders(ctx context.Context, folder string) ([]string, error)
+	// Names is Folders for a folder too large to hold. It visits them in any order, and may visit files too.
+	Names(ctx context.Context, folder string, visit func(name string)) error
 	io.Closer
 }
 

@@ -69,18 +69,22 @@ func (s *Sources) Find(ctx context.Context, query Query) *Found {
 }
 
 func (s *Sources) planPass(ctx context.Context, query Query, found *Found) {
-	if s.Client != nil {
-		found.Report, found.LiveErr = cleanup.Run(ctx, s.Client, s.Options)
-	} else {
-		files := s.Files
-		files.ArchivedName, files.ArchivedSince = query.Name, query.Since
-		found.Report, found.LiveErr = cleanup.ReadFiles(ctx, files, s.Options)
-	}
+	found.Report, found.LiveErr = s.readLive(ctx, query)
 	for item := range found.Report.Items() {
 		if query.Name == "" || item.Name == query.Name {
 			found.add(Record{Item: item, report: found.Report})
 		}
 	}
+}
+
+// readLive plans a pass over the cluster or the Files.
+func (s *Sources) readLive(ctx context.Context, query Query) (*cleanup.Report, error) {
+	if s.Client != nil {
+		return cleanup.Run(ctx, s.Client, s.Options)
+	}
+	files := s.Files
+	files.ArchivedName, files.ArchivedSince = query.Name, query.Since
+	return cleanup.ReadFiles(ctx, files, s.Options)
 }
 
 func (s *Sources) findContent(ctx context.Context, query Query, found *Found) {
@@ -124,9 +128,11 @@ func (s *Sources) readArchive(ctx context.Context, location string, query Query,
 // AddError adds to the Report's Errors, unless err is nil.
 func (f *Found) AddError(err error) {
 	if err != nil {
-		f.Report.Errors = append(f.Report.Errors, cleanup.Problem{Message: text.Clean(err.Error())})
+		f.Report.Errors = append(f.Report.Errors, problemOf(err))
 	}
 }
+
+func problemOf(err error) cleanup.Problem { return cleanup.Problem{Message: text.Clean(err.Error())} }
 
 func (f *Found) add(record Record) {
 	key := jobKey{record.Kind, record.Namespace, record.Name, record.UID}

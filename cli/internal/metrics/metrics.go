@@ -48,6 +48,9 @@ type Metrics struct {
 	mu sync.Mutex
 	// A pass that could not run leaves jobs as it was, and one with errors leaves success, here and on a Pushgateway.
 	jobs, pass, success []prometheus.Metric
+	// cronJobs are the gauges for unhealthy. They are nil until some CronJobs could be listed.
+	cronJobs  []prometheus.Metric
+	unhealthy []unhealthyCronJob
 
 	deleted, passes *prometheus.CounterVec
 	errors          prometheus.Counter
@@ -85,6 +88,9 @@ func oneIf(condition bool) int {
 // Observe records a pass. couldRun is false if it read nothing, and so knows nothing of the Jobs.
 func (m *Metrics) Observe(report *cleanup.Report, couldRun bool, start, end time.Time) {
 	c := count(report)
+	if couldRun {
+		m.ObserveCronJobs(report.CronJobs())
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if couldRun {
@@ -112,7 +118,7 @@ func (m *Metrics) Describe(chan<- *prometheus.Desc) {}
 func (m *Metrics) Collect(out chan<- prometheus.Metric) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for _, group := range [][]prometheus.Metric{m.jobs, m.pass, m.success} {
+	for _, group := range [][]prometheus.Metric{m.jobs, m.cronJobs, m.pass, m.success} {
 		for _, metric := range group {
 			out <- metric
 		}

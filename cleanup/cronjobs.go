@@ -1,0 +1,95 @@
+package cleanup
+
+import (
+	"cmp"
+	"slices"
+
+	batchv1 "k8s.io/api/batch/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/jobsweep/jobsweep/cleanup/internal/scope"
+	"github.com/jobsweep/jobsweep/internal/text"
+	"github.com/jobsweep/jobsweep/policy"
+	"github.com/jobsweep/jobsweep/policy/verdict"
+)
+
+// CronJobList is the CronJobs whose Jobs a pass covers.
+type CronJobList struct {
+	// Items are ordered by namespace and name.
+	Items []CronJob
+	// Unread has the namespaces whose CronJobs or Jobs could not be listed. "" stands for all of them.
+	Unread []string
+	// Errors say why CronJobs could not be listed. A pass does without them, so they are not among its Report's.
+	Errors []Problem
+}
+
+// Unknown reports that there are no Items, and that there may be CronJobs all the same.
+func (l *CronJobList) Unknown() bool { return len(l.Items) == 0 && len(l.Unread) > 0 }
+
+// CronJob is one CronJob, and those of its Jobs that were read with it.
+type CronJob struct {
+	Namespace, Name string
+
+	record  *verdict.CronJob
+	jobs    []*policy.Subject
+	options verdict.CronJobOptions
+}
+
+// Jobs returns the CronJob's Jobs in the cluster, or in the dump.
+func (c *CronJob) Jobs() []Item {
+	items := make([]Item, len(c.jobs))
+	for i, job := range c.jobs {
+		items[i].Decision = job.Decision()
+	}
+	return items
+}
+
+// Judge gives the CronJob's health by its runs, which are its Jobs and any that an archive adds.
+func (c *CronJob) Judge(runs []verdict.CronJobRun) verdict.CronJobVerdict {
+	return verdict.ResolveCronJob(c.record, runs, c.options)
+}
+
+// cronJobsRead is what reading found out about CronJobs.
+type cronJobsRead struct {
+	records map[types.NamespacedName]*verdict.CronJob
+	unread  []string
+	errors  []Problem
+	// successesUnnoted is as in verdict.CronJobOptions.
+	successesUnnoted bool
+}
+
+// add leaves out a CronJob whose Jobs the scope does, because all its runs would seem to have vanished.
+func (c *cronJobsRead) add(cron *batchv1.CronJob, within scope.Scope) {
+	jobLabels := cron.Spec.JobTemplate.Labels
+	if len(jobLabels) == 0 { // the API server gives such a Job the labels of its pods
+		jobLabels = cron.Spec.JobTemplate.Spec.Template.Labels
+	}
+	if !within.Covers(cron.Namespace) || !within.Selects(jobLabels) {
+		return
+	}
+	if c.records == nil {
+		c.records = map[types.NamespacedName]*verdict.CronJob{}
+	}
+	c.records[types.NamespacedName{Namespace: cron.Namespace, Name: cron.Name}] = verdict.ReadCronJob(cron)
+}
+
+// CronJobs returns the CronJobs that the pass read, with their Jobs as they were before it deleted any.
+func (r *Report) CronJobs() *CronJobList {
+	read, jobs := &r.cronJobs, map[types.NamespacedName][]*policy.Subject{}
+	for _, s := range r.subjects {
+		if owner := s.Owner(); owner.Kind == "CronJob" {
+			key := types.NamespacedName{Namespace: s.Ref().Namespace, Name: owner.Name}
+			jobs[key] = append(jobs[key], s)
+		}
+	}
+	list := &CronJobList{Unread: read.unread, Errors: read.errors}
+	options := verdict.CronJobOptions{Now: r.Now, SuccessesUnnoted: read.successesUnnoted}
+	for key, record := range read.records {
+		cron := CronJob{text.Clean(key.Namespace), text.Clean(key.Name), record, jobs[key], options}
+		list.Items = append(list.Items, cron)
+	}
+	slices.SortFunc(list.Items, func(a, b CronJob) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	return list
+}
