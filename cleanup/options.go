@@ -123,7 +123,7 @@ func (o ArchiveOptions) place() store.Place {
 }
 
 func (o ArchiveOptions) destination() save.Destination {
-	return save.Destination{Place: o.place(), LogLimit: o.LogLimit, Keep: o.Keep}
+	return save.Destination{Place: o.place(), LogLimit: o.LogLimit, ScratchLimit: o.ScratchLimit, Keep: o.Keep}
 }
 
 // Progress says how far a pass has come.

@@ -36,6 +36,7 @@ func NewRecorder(client Client, options Options, streams int) (*Recorder, error)
 	return record.New(record.Config{
 		Cluster: cluster, Scope: options.scope(), Policy: options.Policy, DryRun: !options.Delete,
 		Archive: options.Archive.destination(), Events: eventWriter,
-		Workers: options.Concurrency, Streams: cmp.Or(streams, DefaultWatchStreams), Log: options.Log,
+		Workers: options.Concurrency, Streams: cmp.Or(streams, DefaultWatchStreams), StreamsPerNode: options.StreamsPerNode,
+		Log: options.Log,
 	}), nil
 }

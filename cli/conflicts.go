@@ -16,6 +16,7 @@ func (s *settings) checkCombinations() error {
 		{watching && s.Now.given, "--watch uses the real clock, so it cannot be used with --now"},
 		{watching && !archiving && !s.Events.value, "--watch needs somewhere to record Jobs: add --archive or --events"},
 		{s.WatchStreams.given && !watching, "--watch-streams needs --watch"},
+		{s.WatchStreamsPerNode.given && !watching, "--watch-streams-per-node needs --watch"},
 		{s.ArchiveWhen.given && !archiving, "--archive-when needs --archive, which says where to save"},
 		{s.ArchiveContent.given && !archiving, "--archive-content needs --archive, which says where to save"},
 		{s.ArchiveKeep.given && !archiving, "--archive-keep needs --archive, which says where the entries are"},

@@ -106,6 +106,8 @@ func (s *settings) archiveFlags() *pflag.FlagSet {
 	bind(g, &s.ArchiveAddressing, "archive-addressing", "", "STYLE", oneOf("path", "virtual"),
 		"path or virtual S3 addresses (default path with an endpoint, else virtual)")
 	bind(g, &s.ArchiveLogLimit, "archive-log-limit", "", "SIZE", parseSize, "keep this much of the end of each log (default 64Mi)")
+	bind(g, &s.ScratchLimit, "scratch-limit", "", "SIZE", parseSize,
+		"the most temporary space that logs take on their way there (default 1Gi)")
 	bindSwitch(g, &s.Events, "events", "", parseSwitch, "write an Event for each deletion, and with --watch for each failure")
 	return g
 }
@@ -115,6 +117,8 @@ func (s *settings) serviceFlags() *pflag.FlagSet {
 	bind(g, &s.Schedule, "schedule", "", "CRON", schedule.Parse, `keep running, with a pass at these times, as in "0 * * * *" or "@every 30m"`)
 	bindSwitch(g, &s.Watch, "watch", "", parseSwitch, "keep running, and record each Job as it ends; only --schedule deletes")
 	bind(g, &s.WatchStreams, "watch-streams", "", "N", parseStreams, "with --watch, follow at most N logs at once (default 200)")
+	bind(g, &s.WatchStreamsPerNode, "watch-streams-per-node", "", "N", parseStreams,
+		"and at most N on one node (default 20)")
 	bind(g, &s.MetricsAddress, "metrics-address", "", "ADDRESS", parseListenAddress, "with --schedule or --watch, serve /metrics, /healthz and /readyz, as at :8080")
 	bind(g, &s.Pushgateway, "pushgateway", "", "URL", parseGateway, "push the metrics of each pass here")
 	bind(g, &s.PushgatewayJob, "pushgateway-job", "", "NAME", asIs, "the job label of pushed metrics (default jobsweep)")

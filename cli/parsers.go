@@ -17,7 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/jobsweep/jobsweep/cleanup"
 	"github.com/jobsweep/jobsweep/internal/glob"
 	"github.com/jobsweep/jobsweep/policy"
 )
@@ -147,7 +146,7 @@ func parseStreams(s string) (int, error) {
 	const most = 10000
 	n, err := policy.ParseCount(s)
 	if err != nil || n < 1 || n > most {
-		return 0, fmt.Errorf("write a number from 1 to %d, such as %d", most, cleanup.DefaultWatchStreams)
+		return 0, fmt.Errorf("write a number from 1 to %d", most)
 	}
 	return n, nil
 }

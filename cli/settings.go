@@ -86,14 +86,16 @@ type settings struct {
 	ArchiveAddressing option[string]                `split_words:"true"`
 	ArchiveEndpoint   option[string]                `split_words:"true"`
 	ArchiveLogLimit   option[int64]                 `split_words:"true"`
+	ScratchLimit      option[int64]                 `split_words:"true"`
 	Events            option[bool]                  `split_words:"true"`
 
-	Schedule       option[cron.Schedule] `split_words:"true"`
-	Watch          option[bool]          `split_words:"true"`
-	WatchStreams   option[int]           `split_words:"true"`
-	MetricsAddress option[string]        `split_words:"true"`
-	Pushgateway    option[*url.URL]      `split_words:"true"`
-	PushgatewayJob option[string]        `split_words:"true"`
+	Schedule            option[cron.Schedule] `split_words:"true"`
+	Watch               option[bool]          `split_words:"true"`
+	WatchStreams        option[int]           `split_words:"true"`
+	WatchStreamsPerNode option[int]           `split_words:"true"`
+	MetricsAddress      option[string]        `split_words:"true"`
+	Pushgateway         option[*url.URL]      `split_words:"true"`
+	PushgatewayJob      option[string]        `split_words:"true"`
 
 	Output    option[outputFormat] `split_words:"true"`
 	SummaryBy option[string]       `split_words:"true"`
@@ -150,13 +152,13 @@ func (s *settings) options() (cleanup.Options, error) {
 		Policy: p, Namespaces: s.Namespace.value, ExcludeNamespaces: s.ExcludeNamespace.value, Selector: s.Selector.value, Now: s.Now.value,
 		QPS: s.QPS.pointer(), Concurrency: s.Concurrency.value, RequestTimeout: s.RequestTimeout.value, Timeout: s.Timeout.value,
 		Archive: s.archiveOptions(), Events: s.Events.value, Watched: watched, SummaryBy: s.SummaryBy.value,
-		Interval: interval,
+		Interval: interval, StreamsPerNode: s.WatchStreamsPerNode.value,
 	}, err
 }
 
 func (s *settings) archiveOptions() cleanup.ArchiveOptions {
 	return cleanup.ArchiveOptions{
 		Location: s.Archive.value, Endpoint: s.ArchiveEndpoint.value, Addressing: s.ArchiveAddressing.value,
-		LogLimit: s.ArchiveLogLimit.value, When: s.ArchiveWhen.value, Keep: s.ArchiveKeep.value,
+		LogLimit: s.ArchiveLogLimit.value, ScratchLimit: s.ScratchLimit.value, When: s.ArchiveWhen.value, Keep: s.ArchiveKeep.value,
 	}
 }

@@ -15,6 +15,7 @@ type LogServer struct {
 	pods        map[types.NamespacedName]containerRuns
 	starting    bool
 	runtimeDown bool
+	noInotify   bool
 }
 
 // containerRuns has the runs of each container of a pod, oldest first.
@@ -35,7 +36,7 @@ func (s *LogServer) Start(namespace, pod, container string) *ContainerLog {
 	for _, earlier := range s.pods[key][container] {
 		earlier.End()
 	}
-	run := &ContainerLog{changed: make(chan struct{})}
+	run := &ContainerLog{logState: logState{changed: make(chan struct{})}}
 	s.pods[key][container] = append(s.pods[key][container], run)
 	return run
 }
@@ -66,6 +67,20 @@ func (s *LogServer) SetRuntimeDown(down bool) {
 	s.runtimeDown = down
 }
 
+// SetOutOfInotify makes each new stream end with an error once it has sent what was printed so far,
+// as on a node whose inotify instances are used up.
+func (s *LogServer) SetOutOfInotify(out bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.noInotify = out
+}
+
+// Find returns the run that a request would be served from now, or nil if it would get no log.
+func (s *LogServer) Find(r LogRequest) *ContainerLog {
+	run, _, _ := s.find(r)
+	return run
+}
+
 // Serve answers one request.
 func (s *LogServer) Serve(w http.ResponseWriter, r LogRequest) {
 	query, err := parseLogQuery(r.URL.Query())
@@ -73,6 +88,9 @@ func (s *LogServer) Serve(w http.ResponseWriter, r LogRequest) {
 		answer(w, http.StatusBadRequest, `{"message": "Unable to decode query."}`)
 		return
 	}
+	s.mu.Lock()
+	query.noInotify = s.noInotify
+	s.mu.Unlock()
 	if run, status, text := s.find(r); run == nil {
 		answer(w, status, text)
 	} else {
@@ -86,19 +104,21 @@ func (s *LogServer) find(r LogRequest) (run *ContainerLog, status int, text stri
 	defer s.mu.Unlock()
 	pod, known := s.pods[types.NamespacedName{Namespace: r.Namespace, Name: r.Pod}]
 	runs := pod[r.Container]
+	wanted := len(runs) - 1
+	if r.Previous && (wanted < 0 || !runs[wanted].state().awaitsRestart) {
+		wanted--
+	}
 	switch {
 	case !known || s.starting:
 		return nil, http.StatusNotFound, fmt.Sprintf("pod %q does not exist", r.Pod)
-	case r.Previous && len(runs) < 2:
+	case r.Previous && wanted < 0:
 		return nil, http.StatusBadRequest, fmt.Sprintf("previous terminated container %q in pod %q not found", r.Container, r.Pod)
 	case len(runs) == 0:
 		return nil, http.StatusBadRequest, fmt.Sprintf("container %q in pod %q is waiting to start: ContainerCreating", r.Container, r.Pod)
-	case s.runtimeDown:
+	case s.runtimeDown || runs[wanted].state().removed:
 		return nil, http.StatusOK, fmt.Sprintf("unable to retrieve container logs for containerd://%064x", len(runs))
-	case r.Previous:
-		return runs[len(runs)-2], http.StatusOK, ""
 	}
-	return runs[len(runs)-1], http.StatusOK, ""
+	return runs[wanted], http.StatusOK, ""
 }
 
 // answer differs from http.Error in that, like the kubelet, it adds no newline.

@@ -66,13 +66,19 @@ func (k *keptBytes) Reset() {
 
 // NewCapture keeps the last limit bytes of a log.
 func NewCapture(limit int64) *Capture {
-	c := &Capture{kept: keptBytes{Spool: podlog.NewSpool(limit, spoolMemory)}}
+	c := &Capture{kept: keptBytes{Spool: podlog.NewLogSpool(limit, spoolMemory)}}
 	c.Content = &c.kept
 	return c
 }
 
+// header is true only while the Spool is held.
 func (c *Capture) header() logHeader {
-	return logHeader{Bytes: c.kept.Kept(), CutBytes: c.kept.cutEarlier + c.kept.Dropped(), Marks: c.Marks}
+	extent := c.kept.Extent()
+	header := logHeader{Bytes: extent.Kept, CutBytes: c.kept.cutEarlier + extent.Dropped, Marks: c.Marks}
+	if extent.GaveUp {
+		header.Start = podlog.DoubtScratchFull
+	}
+	return header
 }
 
 // load fills a capture from a saved log. After errDamaged, it holds what could be read.
@@ -112,6 +118,7 @@ func mendLog(ctx context.Context, files store.Store, key string) error {
 	if err := setAside(ctx, files, key); err != nil {
 		return err
 	}
+	defer readable.kept.Hold()()
 	readable.Marks = podlog.Marks{Start: readable.Start, Middle: readable.Middle, End: podlog.DoubtDamaged}
 	if onlyCutShort := errors.Is(damage, io.ErrUnexpectedEOF); !onlyCutShort && readable.Size() > 0 {
 		readable.Middle = podlog.DoubtDamaged

@@ -69,6 +69,9 @@ func classifyStatus(err error, run Run) *Missing {
 // answerCannotReadOn starts the error with which the kubelet breaks off in the middle of a log file.
 const answerCannotReadOn = "failed to read log file"
 
+// answerCannotFollow starts the error with which it ends a stream on a node whose inotify instances are used up.
+const answerCannotFollow = "failed to create fsnotify watcher"
+
 // The kubelet sends status 200 before it opens a log's file, so its later errors come as the body, or as the end of it.
 var (
 	// errorForLog matches the start of an answer that is one such error.
@@ -76,8 +79,14 @@ var (
 		`|(failed to (?:open log file|try resolving symlinks in path|tail \d+ lines of log file|seek \d+ in log file)) "[^"\n]+": [^\n]+\n?$` +
 		`|(failed to get parse function): [^\n]+\n?$)`)
 	// errorAfterLog matches the end of an answer that broke off with one.
-	errorAfterLog = regexp.MustCompile(`(` + answerCannotReadOn + `) "[^"\n]+": [^\n]+\n?$`)
+	errorAfterLog = regexp.MustCompile(`(?:(` + answerCannotReadOn + `) "[^"\n]+"|(` + answerCannotFollow + `)): [^\n]+\n?$`)
 )
+
+// cannotFollow reports an error that says that a node has no inotify instance left.
+func cannotFollow(err error) bool {
+	missing, ok := errors.AsType[*Missing](err)
+	return ok && missing.Answer == answerCannotFollow
+}
 
 // classifyBody returns nil unless an answer, given by its first and last bytes, reads like an error of the kubelet's.
 func classifyBody(first, last []byte) *Missing {

@@ -18,10 +18,7 @@ const (
 	checkedLines = 8
 )
 
-var (
-	errBrokenOff = errors.New("the download broke off before the log's last line")
-	errOtherRun  = errors.New("the container restarted while its log was read")
-)
+var errBrokenOff = errors.New("the download broke off before the log's last line")
 
 // edges holds the first and last bytes that are written to it, and counts them all.
 type edges struct {
@@ -86,14 +83,15 @@ func (d *download) keepOnlyRealLines(ctx context.Context, failure error) {
 	}
 	lines := stitcher{Log: d.log}
 	_ = d.get(ctx, d.run, lines.nextRequest(), func(body io.Reader) error { // it ends in the same error
-		_, err := lines.join(body, false, func(time.Time) bool { return true })
+		_, err := lines.join(body, false, func(time.Time) error { return nil })
 		return err
 	})
-	d.log.Start, d.log.End = d.log.startDoubt(d.run), DoubtUnconfirmed
+	d.log.Start, d.log.End = d.log.startDoubt(d.run, d.run.StartProof), DoubtUnconfirmed
 }
 
-func (d *download) ask(ctx context.Context, options corev1.PodLogOptions) (answer edges, err error) {
-	err = d.get(ctx, d.run, options, func(body io.Reader) error {
+// ask returns the edges of an answer.
+func (r *Reader) ask(ctx context.Context, run Run, options corev1.PodLogOptions) (answer edges, err error) {
+	err = r.get(ctx, run, options, func(body io.Reader) error {
 		answer = edges{}
 		_, err := io.Copy(&answer, body)
 		return err
@@ -108,7 +106,7 @@ func (d *download) refuseKubeletError(ctx context.Context) error {
 	if missing == nil {
 		return nil
 	}
-	answer, err := d.ask(ctx, corev1.PodLogOptions{Timestamps: true, TailLines: new(int64(1))})
+	answer, err := d.ask(ctx, d.run, lastLineRequest())
 	if err != nil && !IsMissing(err) {
 		return err
 	}
@@ -126,34 +124,32 @@ func (d *download) refuseKubeletError(ctx context.Context) error {
 
 // checkStart says why the log may lack its start: the kubelet serves only the file since the last rotation.
 func (d *download) checkStart(ctx context.Context) (Doubt, error) {
-	end := d.run.finished
+	end, lag := d.run.finished, statusLag
 	if d.run.Running {
-		end = time.Now()
+		end, lag = time.Now(), 0 // whoever asks for a log that is being written does not want to wait
 	}
 	switch {
+	case d.got.size == 0 && d.run.StartProof.provesEmpty(d.run):
+		return "", nil
 	case d.got.size == 0:
-		return DoubtEmpty, nil
+		return DoubtEmpty, d.checkSameRun(ctx, d.run, time.Time{}, lag)
 	case d.log.TailLines > 0:
 		return DoubtOnlyLastLines, nil
 	case !d.run.wellAfterStart(end) && !d.run.MayBeReplaced:
 		return "", nil // so short a run's first line would tell nothing
 	}
-	switch at, err := d.firstLineTime(ctx, d.run); {
-	case err != nil:
-		return DoubtStartUnchecked, nil
-	case d.run.belongsToLaterRun(at):
-		return "", errOtherRun
-	case d.run.wellAfterStart(at):
-		return DoubtLateFirstLine, nil
+	at, err := d.firstLineTime(ctx, d.run)
+	if err != nil {
+		return DoubtStartUnchecked, d.checkSameRun(ctx, d.run, time.Time{}, lag)
 	}
-	return "", nil
+	return d.run.StartProof.startDoubt(d.run, at), d.checkSameRun(ctx, d.run, at, lag)
 }
 
 // checkEnd asks for the log's last lines. When the API server loses the kubelet
 // midway, it ends the download as if the log had ended, and nothing else shows that.
 func (d *download) checkEnd(ctx context.Context) error {
 	lines := min(checkedLines, cmp.Or(d.log.TailLines, checkedLines))
-	tail, err := d.ask(ctx, corev1.PodLogOptions{TailLines: &lines})
+	tail, err := d.ask(ctx, d.run, corev1.PodLogOptions{TailLines: &lines})
 	switch {
 	case err != nil:
 		return err
@@ -176,7 +172,7 @@ func (d *download) checkCutLine(ctx context.Context, lastLines []byte) error {
 	if at < 0 || bytes.Contains(d.got.last[at+len(compared):], []byte("\n")) {
 		return errBrokenOff
 	}
-	again, err := d.ask(ctx, d.log.firstRequest())
+	again, err := d.ask(ctx, d.run, d.log.firstRequest())
 	if err == nil && (again.size != d.got.size || !bytes.Equal(again.last, d.got.last)) {
 		return errBrokenOff
 	}

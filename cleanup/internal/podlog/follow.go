@@ -3,7 +3,6 @@ package podlog
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io"
 	"sync/atomic"
 	"time"
@@ -16,23 +15,22 @@ import (
 const (
 	// streamLinger is how long a stream may stay silent, once its container has ended, before it is given up.
 	streamLinger = 3 * time.Second
-	// statusLag is how long a restart may take to show in the pod's status.
-	statusLag = time.Second
-	// mostCatchUps bounds the requests for the end of a log whose container has ended.
-	mostCatchUps = 6
-	// A log under smallestRotated is taken not to have been rotated, and one over usualRotated to have been if
-	// that cannot be checked. The kubelet's default is 10 MiB of file, which has a prefix on each line.
-	smallestRotated, usualRotated = 32 << 10, 2 << 20
+	// longestSilence is how long it may while the container runs, before it is opened again.
+	longestSilence = 2 * time.Minute
+	// The pause between two streams doubles from firstPause to longestPause while they bring nothing.
+	firstPause, longestPause = 250 * time.Millisecond, 5 * time.Second
 )
-
-var errEndNotServed = errors.New("the end of the log cannot be asked for")
 
 // FollowRequest names a log to follow.
 type FollowRequest struct {
 	Run RunID
 	Pod *PodStatus
-	// JustStarted says that the run began a moment ago, so that the kubelet still has its first line.
+	// JustStarted says that the run was seen to begin a moment ago, so that the kubelet still has its first line.
 	JustStarted bool
+	// StartProof, if set, is what another stream shows of the log's start.
+	StartProof *StartProof
+	// CannotFollow, if set, is called whenever the node has no inotify instance for a stream. The log is then polled.
+	CannotFollow func(node string)
 }
 
 // follower reads one run's log in as many requests as it takes.
@@ -44,6 +42,10 @@ type follower struct {
 	resumed bool
 	// streamEnded is set while the last stream is one that the kubelet ended without an error.
 	streamEnded bool
+	// endSeenAt is when the kubelet showed that the run was over and that we had its last line, if the status did not yet.
+	endSeenAt time.Time
+	// rotationChecked is set if, by then, the log had not been rotated.
+	rotationChecked bool
 	// refusal is set once a stream has been forbidden, and none has been allowed since.
 	refusal error
 }
@@ -71,6 +73,7 @@ func (r *Reader) newFollower(request FollowRequest, log *Log) *follower {
 	if !log.Resumable() {
 		log.Reset()
 	}
+	request.StartProof = cmp.Or(request.StartProof, new(StartProof))
 	return &follower{Reader: r, FollowRequest: request, stitcher: stitcher{Log: log}, resumed: log.Resumable()}
 }
 
@@ -78,7 +81,7 @@ func (f *follower) status() runStatus { return f.Pod.of(f.Run) }
 
 // follow keeps a stream open for as long as the container runs.
 func (f *follower) follow(ctx context.Context) {
-	pauses := wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 0.2, Steps: 10, Cap: 5 * time.Second}
+	pauses := wait.Backoff{Duration: firstPause, Factor: 2, Jitter: 0.2, Steps: 10, Cap: longestPause}
 	for next := pauses; ctx.Err() == nil; {
 		status := f.status()
 		if !status.stillWritten() {
@@ -86,51 +89,82 @@ func (f *follower) follow(ctx context.Context) {
 		}
 		result, err := f.readStream(ctx, status.Run)
 		if result.added {
-			next = pauses
+			next, f.endSeenAt, f.rotationChecked = pauses, time.Time{}, false
 		}
-		f.streamEnded = err == nil || f.streamEnded && !result.added
-		if f.refusal = nil; kube.LacksPermission(err) {
-			f.refusal = kube.Explain("get", "pods/log", status.Namespace, err)
+		f.noteStreamError(status.Run, result, err)
+		pause := next.Step()
+		if cannotFollow(err) || err == nil && f.seeEndEarly(ctx, result) {
+			pause = longestPause
 		}
+		f.awaitEnd(ctx, pause)
+	}
+}
+
+func (f *follower) noteStreamError(run Run, result joined, err error) {
+	f.streamEnded = err == nil || f.streamEnded && !result.added
+	if f.refusal = nil; kube.LacksPermission(err) {
+		f.refusal = kube.Explain("get", "pods/log", run.Namespace, err)
+	}
+	if cannotFollow(err) && f.CannotFollow != nil {
+		f.CannotFollow(run.Node)
+	}
+}
+
+// awaitEnd waits for a time, or until the status shows that the run is over.
+func (f *follower) awaitEnd(ctx context.Context, patience time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for status := f.status(); status.stillWritten() && ctx.Err() == nil; status = f.status() {
 		select {
 		case <-status.changed:
-		case <-time.After(next.Step()):
 		case <-ctx.Done():
 		}
 	}
 }
 
 func (f *follower) readStream(ctx context.Context, run Run) (result joined, err error) {
-	// Only the first stream is early enough to be sure of the log's start.
-	defer func() { f.JustStarted = f.JustStarted && !f.empty() }()
 	if err := f.cluster.Caller().Admit(ctx); err != nil {
 		return result, err
 	}
-	ctx, cancel := context.WithCancel(ctx)
+	streamCtx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	var reads atomic.Int64
-	go f.cancelOnceOver(ctx, cancel, &reads)
-	options := f.nextRequest()
+	var activity streamActivity
+	activity.hasLines.Store(!f.empty())
+	go f.cancelIfDead(streamCtx, cancel, &activity)
+	options, opened, early := f.nextRequest(), time.Now(), f.JustStarted && run.JustStarted() && f.empty()
 	options.Follow = true
-	err = f.stream(ctx, run, options, func(body io.Reader) (err error) {
-		result, err = f.join(&progressReader{body, func() { reads.Add(1) }}, true, f.isStill(ctx, run))
+	err = f.stream(streamCtx, run, options, func(body io.Reader) (err error) {
+		result, err = f.join(&progressReader{body, func() { activity.reads.Add(1) }}, true, func(line time.Time) error {
+			err := f.checkStillRun(ctx, run, line)
+			if activity.hasLines.Store(true); err == nil && early {
+				f.StartProof.firstLine.Store(&line)
+			}
+			return err
+		})
 		return err
 	})
+	if early && err == nil && f.empty() {
+		f.StartProof.silence.CompareAndSwap(nil, &span{opened, time.Now()})
+	}
 	return result, err
 }
 
-// cancelOnceOver ends a stream that outlives its container, as one from a node that has died does.
-func (f *follower) cancelOnceOver(ctx context.Context, cancel func(), reads *atomic.Int64) {
+type streamActivity struct {
+	reads    atomic.Int64
+	hasLines atomic.Bool
+}
+
+// cancelIfDead ends a stream that outlives its container, as one from a node that has died does, or that has long been
+// silent. One that waits for the first line stays, since no later one could prove that line the first.
+func (f *follower) cancelIfDead(ctx context.Context, cancel func(), activity *streamActivity) {
 	for ctx.Err() == nil {
-		status := f.status()
-		var lingered <-chan time.Time
-		if !status.stillWritten() {
-			lingered = time.After(streamLinger)
+		status, before, patience := f.status(), activity.reads.Load(), streamLinger
+		if status.stillWritten() {
+			patience = longestSilence
 		}
-		before := reads.Load()
 		select {
-		case <-lingered:
-			if reads.Load() == before {
+		case <-time.After(patience):
+			if activity.reads.Load() == before && (activity.hasLines.Load() || !status.stillWritten()) {
 				cancel()
 			}
 		case <-status.changed:
@@ -139,106 +173,16 @@ func (f *follower) cancelOnceOver(ctx context.Context, cancel func(), reads *ato
 	}
 }
 
-// isStill returns a test of whether an answer is the log that was asked for. A request cannot name a
-// run, so after a restart that the status did not show yet, the answer is the next run's log.
-func (f *follower) isStill(ctx context.Context, asked Run) func(time.Time) bool {
-	restarted := func(status runStatus) bool { return !status.listed || status.Previous != asked.Previous }
-	return func(line time.Time) bool {
-		if !asked.MayBeReplaced {
-			return true
-		}
-		if !f.empty() {
-			_ = wait.PollUntilContextTimeout(ctx, statusLag/10, statusLag, true, func(context.Context) (bool, error) {
-				return restarted(f.status()), nil
-			}) // it normally times out
-		}
-		status := f.status()
-		return !restarted(status) && !status.belongsToLaterRun(line)
+// checkStillRun is for an answer that does not repeat what was read before.
+func (f *follower) checkStillRun(ctx context.Context, asked Run, line time.Time) error {
+	if err := f.checkSameRun(ctx, asked, line, statusLag); err != nil || !asked.MayBeReplaced {
+		return err
 	}
-}
-
-// conclude gets the rest of a log whose container has ended, and marks what the log may lack.
-func (f *follower) conclude(ctx context.Context) error {
-	startJudged := f.resumed || f.JustStarted && !f.empty() && f.TailLines == 0
-	f.End = DoubtStillRunning
-	if f.streamEnded {
-		f.End = DoubtStreamEnded
+	if !f.empty() {
+		line = time.Time{} // nothing is lost by asking again
 	}
-	err := f.catchUp(ctx)
-	if finishErr := f.finish(); finishErr != nil {
-		f.Final, f.End, err = false, DoubtUnconfirmed, finishErr
+	if !asked.stillGets(f.status().runs, line) {
+		return errOtherRun
 	}
-	status := f.status()
-	if !startJudged {
-		f.Start = cmp.Or(f.Start, f.startDoubt(status.Run))
-	}
-	if f.Middle == "" && f.mayHaveRotated(ctx, status) {
-		f.Middle = DoubtRotated
-	}
-	return err
-}
-
-// startDoubt judges the start of a log that was read with timestamps.
-func (l *Log) startDoubt(run Run) Doubt {
-	switch {
-	case l.size == 0:
-		return DoubtEmpty
-	case l.TailLines > 0:
-		return DoubtOnlyLastLines
-	case run.wellAfterStart(time.Unix(0, l.Resume.First)):
-		return DoubtLateFirstLine
-	}
-	return ""
-}
-
-// catchUp asks until an answer adds nothing, since any one answer may have broken off unnoticed.
-func (f *follower) catchUp(ctx context.Context) error {
-	unrelatedAnswers := 0 // answers in a row that neither added to the log nor repeated its end
-	for range mostCatchUps {
-		status := f.status()
-		if status.stillWritten() {
-			f.End = DoubtStillRunning
-		}
-		if ctx.Err() != nil || !status.served() || status.Running {
-			return errEndNotServed
-		}
-		var result joined
-		err := f.get(ctx, status.Run, f.nextRequest(), func(body io.Reader) (err error) {
-			result, err = f.join(body, false, f.isStill(ctx, status.Run))
-			return err
-		})
-		if result.added {
-			f.End, unrelatedAnswers = DoubtUnconfirmed, 0
-		}
-		switch {
-		case errors.Is(err, errOtherRun) || err == nil && result.added:
-		case err != nil:
-			return err
-		case result.overlapped:
-			f.Final, f.End = true, ""
-			return nil
-		case f.empty():
-			// An empty answer is also what a lost connection looks like. The log is not final, so that it is fetched too.
-			f.End = DoubtStreamEnded
-			return nil
-		case unrelatedAnswers > 0: // the lines that we have are rotated away, and any that followed them too
-			f.Final = true
-			return nil
-		default:
-			unrelatedAnswers++
-		}
-	}
-	return errBrokenOff
-}
-
-func (f *follower) mayHaveRotated(ctx context.Context, status runStatus) bool {
-	if f.size < smallestRotated || f.TailLines > 0 {
-		return false
-	}
-	if status.served() {
-		if at, err := f.firstLineTime(ctx, status.Run); err == nil {
-			return !at.Equal(time.Unix(0, f.Resume.First))
-		}
-	}
-	return f.size >= usualRotated
+	return nil
 }

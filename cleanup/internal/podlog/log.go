@@ -16,6 +16,7 @@ const (
 	DoubtLateFirstLine  Doubt = "late-first-line"
 	DoubtStartUnchecked Doubt = "start-unchecked"
 	DoubtOnlyLastLines  Doubt = "only-last-lines"
+	DoubtScratchFull    Doubt = "scratch-full"
 	DoubtRotatedAway    Doubt = "rotated-away"
 	DoubtRotated        Doubt = "rotated"
 	DoubtStillRunning   Doubt = "still-running"
@@ -29,6 +30,7 @@ var doubtsInWords = map[Doubt]string{
 	DoubtLateFirstLine:  "its first line came some time after the container started, and the kubelet may have rotated earlier lines away",
 	DoubtStartUnchecked: "the kubelet serves only the current log file, and did not say when that began",
 	DoubtOnlyLastLines:  "only its last lines were asked for",
+	DoubtScratchFull:    "scratch space ran short (--scratch-limit), so only its end was kept",
 	DoubtRotatedAway:    "the kubelet rotated the log while it was not being followed",
 	DoubtRotated:        "the kubelet rotated it while it was followed, and can then skip or repeat lines if they come fast",
 	DoubtStillRunning:   "the container was still running when it was saved",
@@ -75,12 +77,17 @@ type Log struct {
 	TailLines int64
 
 	size int64
+	// last has at least its last comparedBytes.
+	last []byte
 }
 
 // Write adds to the Content. A caller uses it to put back what it had read of the log before.
 func (l *Log) Write(p []byte) (int, error) {
 	n, err := l.Content.Write(p)
 	l.size += int64(n)
+	if l.last = append(l.last, lastOf(p[:n])...); len(l.last) > 2*comparedBytes {
+		l.last = append(l.last[:0], lastOf(l.last)...)
+	}
 	return n, err
 }
 
@@ -90,5 +97,5 @@ func (l *Log) Size() int64 { return l.size }
 // Reset drops the bytes, and all that was known of them.
 func (l *Log) Reset() {
 	l.Content.Reset()
-	l.Marks, l.size = Marks{}, 0
+	l.Marks, l.size, l.last = Marks{}, 0, nil
 }

@@ -64,18 +64,6 @@ func (r *Reader) stream(ctx context.Context, run Run, options corev1.PodLogOptio
 	return read(body)
 }
 
-// firstLineTime returns when the first line of the current log file was written, or zero if the kubelet does not say.
-func (r *Reader) firstLineTime(ctx context.Context, run Run) (at time.Time, err error) {
-	const enough = 64
-	options := corev1.PodLogOptions{Timestamps: true, LimitBytes: new(int64(enough))}
-	err = r.get(ctx, run, options, func(body io.Reader) error {
-		start, err := io.ReadAll(io.LimitReader(body, enough))
-		at, _, _ = cutTimestamp(start)
-		return err
-	})
-	return at, err
-}
-
 // firstRequest asks for as much of the log as is wanted.
 func (l *Log) firstRequest() corev1.PodLogOptions {
 	if l.TailLines == 0 {

@@ -23,7 +23,11 @@ type Run struct {
 	// MayBeReplaced is set while a restart can still make the kubelet serve another run's log for the same request.
 	MayBeReplaced bool
 
-	started, finished time.Time
+	// StartProof, if set, is what a watch has seen of the log's start.
+	StartProof *StartProof
+
+	// replaced is when the next run started, if it has.
+	started, finished, replaced time.Time
 }
 
 // Container has a container's last run and the one before it, which is all that a kubelet keeps.
@@ -36,8 +40,11 @@ type Container struct {
 // Containers lists a pod's init, regular and ephemeral containers.
 func Containers(pod *corev1.Pod) []Container {
 	var all []Container
-	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		restarts := pod.Spec.RestartPolicy != corev1.RestartPolicyNever || c.RestartPolicy != nil
+	containers := slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers)
+	// One container's rule can restart them all.
+	anyRule := slices.ContainsFunc(containers, func(c corev1.Container) bool { return len(c.RestartPolicyRules) > 0 })
+	for _, c := range containers {
+		restarts := pod.Spec.RestartPolicy != corev1.RestartPolicyNever || c.RestartPolicy != nil || anyRule
 		all = append(all, Container{c.Name, runsOf(pod, c.Name, restarts && !PodEnded(pod))})
 	}
 	for _, c := range pod.Spec.EphemeralContainers {
@@ -86,7 +93,7 @@ func runsOf(pod *corev1.Pod, container string, mayRestart bool) []Run {
 		return []Run{last}
 	}
 	previous := base
-	previous.RestartCount, previous.Previous = status.RestartCount-1, true
+	previous.RestartCount, previous.Previous, previous.replaced = status.RestartCount-1, true, last.started
 	previous.setTimes(earlier)
 	return []Run{last, previous}
 }
@@ -111,22 +118,18 @@ func (r *Run) setTimes(exit *corev1.ContainerStateTerminated) {
 const (
 	// statusPrecision allows for a status's whole seconds when its times are compared with those of log lines.
 	statusPrecision = 2 * time.Second
-	// rotationInterval is how often a kubelet looks for log files to rotate, by default.
-	rotationInterval = 10 * time.Second
+	// rotationFreeTime is how long after its start a log is taken not to have been rotated. By default that
+	// needs 10 MiB, and the kubelet looks every 10 s. A start takes a second or two to show in the status.
+	rotationFreeTime = 5 * time.Second
 )
 
 // knownTime is false for the zero time, and for the epoch that a runtime writes when it does not know.
 func knownTime(t time.Time) bool { return t.Year() > 1970 }
 
 // JustStarted reports a run that began so lately that its log is taken not to have been rotated.
-func (r Run) JustStarted() bool { return r.Running && time.Since(r.started) < rotationInterval }
+func (r Run) JustStarted() bool { return r.Running && time.Since(r.started) < rotationFreeTime }
 
 // wellAfterStart reports whether a first line of this time leaves room for earlier ones.
 func (r Run) wellAfterStart(line time.Time) bool {
 	return knownTime(r.started) && line.Sub(r.started) > statusPrecision
-}
-
-// belongsToLaterRun reports whether a line was written after the container had restarted.
-func (r Run) belongsToLaterRun(line time.Time) bool {
-	return r.MayBeReplaced && knownTime(r.finished) && line.Sub(r.finished) > statusPrecision
 }

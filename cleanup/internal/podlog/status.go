@@ -35,6 +35,7 @@ type runStatus struct {
 	Run
 	// listed is false once the container has restarted twice more.
 	listed  bool
+	runs    []Run
 	podGone bool
 	// changed is closed when there is a newer status.
 	changed <-chan struct{}
@@ -43,7 +44,7 @@ type runStatus struct {
 func (s *PodStatus) of(id RunID) runStatus {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	status := runStatus{podGone: s.gone, changed: s.changed}
+	status := runStatus{runs: s.runs, podGone: s.gone, changed: s.changed}
 	if i := slices.IndexFunc(s.runs, func(run Run) bool { return run.RunID == id }); i >= 0 {
 		status.Run, status.listed = s.runs[i], true
 	}

@@ -59,11 +59,11 @@ func (s *stitcher) nextRequest() corev1.PodLogOptions {
 func (s *stitcher) empty() bool { return !s.Resumable() && len(s.unfinished) == 0 }
 
 // join reads one answer. If its first new line is not known to follow what was read before, sameRun may refuse it.
-func (s *stitcher) join(body io.Reader, following bool, sameRun func(line time.Time) bool) (result joined, err error) {
+func (s *stitcher) join(body io.Reader, following bool, sameRun func(line time.Time) error) (result joined, err error) {
 	const chunk = 8 << 10
 	a := &answer{
 		stitcher: s, out: bufio.NewWriterSize(s.Log, chunk), following: following, sameRun: sameRun,
-		from: s.Resume, toSkip: s.Resume.Offset,
+		from: s.Resume, toSkip: s.Resume.Offset, mayBeginMidLine: s.Resumable(),
 	}
 	in := bufio.NewReaderSize(body, chunk)
 	for midLine := false; err == nil; {
@@ -119,38 +119,63 @@ type answer struct {
 	joined
 	out       *bufio.Writer
 	following bool
-	sameRun   func(time.Time) bool
+	sameRun   func(time.Time) error
 	from      Position
 	toSkip    int64 // bytes of the lines at from.Line that have not been repeated yet
 	placed    bool  // all that was read before has been passed
-	line      int64 // the time of the current line
+	line      int64 // the time of the current line, or 0 if it has none
+	// mayBeginMidLine is set until the first line of an answer to a request with sinceTime.
+	mayBeginMidLine bool
 }
 
 // take handles a line, or a piece of a long one. broken is set if the answer ends there, without a newline.
-func (a *answer) take(piece []byte, midLine, broken bool) error {
+func (a *answer) take(piece []byte, midLine, broken bool) (err error) {
 	if !midLine {
-		at, content, stamped := cutTimestamp(piece)
-		if !stamped {
-			return notALine(piece)
+		if piece, err = a.startLine(piece, broken); err != nil {
+			return err
 		}
-		if a.following && a.added && time.Unix(0, a.line).Sub(at) > largestReordering {
-			return errStartedOver
-		}
-		a.line, piece = at.UnixNano(), content
+	}
+	if a.line == 0 {
+		return nil
 	}
 	if !a.placed {
-		var err error
 		if piece, err = a.skipRepeated(piece); err != nil || len(piece) == 0 {
 			return err
 		}
 	}
 	if broken {
-		a.added = a.added || !bytes.Equal(piece, a.unfinished)
-		a.unfinished, a.unfinishedTime = bytes.Clone(piece), a.line
-		return nil
+		return a.holdBack(piece)
 	}
 	a.added, a.unfinished = true, nil
 	return a.append(a.out, piece, a.line)
+}
+
+// startLine takes the timestamp off a line.
+func (a *answer) startLine(piece []byte, broken bool) ([]byte, error) {
+	at, content, stamped := cutTimestamp(piece)
+	first := a.mayBeginMidLine
+	a.mayBeginMidLine = false
+	switch {
+	case !stamped && first && !broken && classifyBody(piece, piece) == nil:
+		return nil, nil // the rest of a line that began before sinceTime, which an earlier answer had
+	case !stamped:
+		return nil, notALine(piece)
+	case a.following && a.added && time.Unix(0, a.line).Sub(at) > largestReordering:
+		return nil, errStartedOver
+	}
+	a.line = at.UnixNano()
+	return content, nil
+}
+
+// holdBack keeps the end of an answer that is no whole line, less any error that the kubelet has added to it.
+func (a *answer) holdBack(piece []byte) (err error) {
+	if notice := errorAfterLog.FindIndex(piece); notice != nil {
+		piece, err = piece[:notice[0]], notALine(piece[notice[0]:])
+	}
+	if a.line != a.unfinishedTime || !bytes.HasPrefix(a.unfinished, piece) {
+		a.added, a.unfinished, a.unfinishedTime = true, bytes.Clone(piece), a.line
+	}
+	return err
 }
 
 // skipRepeated returns the part of a piece that no earlier answer had.
@@ -166,9 +191,11 @@ func (a *answer) skipRepeated(piece []byte) ([]byte, error) {
 		return piece, nil
 	case a.toSkip > 0 && a.line <= a.from.Latest:
 		return nil, nil
-	case !a.sameRun(time.Unix(0, a.line)):
-		return nil, errOtherRun
-	case !a.empty():
+	}
+	if err := a.sameRun(time.Unix(0, a.line)); err != nil {
+		return nil, err
+	}
+	if !a.empty() {
 		a.Middle = DoubtRotatedAway
 	}
 	a.placed = true

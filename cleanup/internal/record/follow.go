@@ -1,9 +1,6 @@
 package record
 
 import (
-	"context"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,45 +17,44 @@ const (
 	logRetryPause  = 3 * time.Second
 )
 
-// followers are the goroutines that each follow one log, and then save it.
-type followers struct {
-	ctx     context.Context
-	limit   int
-	running sync.WaitGroup
-	// streams counts those that read, and all also those that wait for the archive.
-	streams, all atomic.Int32
-}
-
-// followedRuns is what the followers of one pod share. The tracker's lock guards it, and its methods accept nil.
-type followedRuns struct {
+// podLogs is what the streams of one pod share. The tracker's lock guards it, and its methods accept nil.
+type podLogs struct {
 	status *podlog.PodStatus
 	// pod is its last state, while it has a follower.
 	pod *corev1.Pod
 	// isActive has each run that has had a follower, and whether it still does.
 	isActive map[podlog.RunID]bool
+	starts   map[podlog.RunID]startWatcher
+}
+
+func (p *trackedPod) logsOrNew() *podLogs {
+	if p.logs == nil {
+		p.logs = &podLogs{isActive: map[podlog.RunID]bool{}, starts: map[podlog.RunID]startWatcher{}}
+	}
+	return p.logs
 }
 
 // update wakes the pod's followers. A nil pod leaves its last state as it is.
-func (f *followedRuns) update(pod *corev1.Pod, gone bool) {
-	if f.active() == 0 {
+func (l *podLogs) update(pod *corev1.Pod, gone bool) {
+	if !l.followed() {
 		return
 	}
 	if pod != nil {
-		f.pod = pod
-		f.status.Update(podlog.Runs(pod))
+		l.pod = pod
+		l.status.Update(podlog.Runs(pod))
 	}
 	if gone {
-		f.status.MarkGone()
+		l.status.MarkGone()
 	}
 }
 
-func (f *followedRuns) active() int { return len(f.activeRuns()) }
+func (l *podLogs) followed() bool { return len(l.followedRuns()) > 0 }
 
-func (f *followedRuns) activeRuns() (runs []podlog.RunID) {
-	if f == nil {
+func (l *podLogs) followedRuns() (runs []podlog.RunID) {
+	if l == nil {
 		return nil
 	}
-	for run, active := range f.isActive {
+	for run, active := range l.isActive {
 		if active {
 			runs = append(runs, run)
 		}
@@ -66,65 +62,113 @@ func (f *followedRuns) activeRuns() (runs []podlog.RunID) {
 	return runs
 }
 
-func (f *followedRuns) has(run podlog.RunID) bool {
-	if f == nil {
+func (l *podLogs) hasHadFollower(run podlog.RunID) bool {
+	if l == nil {
 		return false
 	}
-	_, found := f.isActive[run]
+	_, found := l.isActive[run]
 	return found
+}
+
+// startProofs returns a copy, which needs no lock.
+func (l *podLogs) startProofs() map[podlog.RunID]*podlog.StartProof {
+	if l == nil || len(l.starts) == 0 {
+		return nil
+	}
+	proofs := map[podlog.RunID]*podlog.StartProof{}
+	for run, watcher := range l.starts {
+		proofs[run] = watcher.proof
+	}
+	return proofs
+}
+
+// forgetLogs is for a pod of which all is saved that ever can be.
+func (t *tracker) forgetLogs(p *trackedPod) {
+	delete(t.recorder.streams.waiting, p)
+	if p.logs != nil {
+		for _, watcher := range p.logs.starts {
+			watcher.stop()
+		}
+	}
+	p.logs = nil
 }
 
 // followLogs starts a follower for each run of a pod whose log is at risk, while there are
 // streams to spare. A run that has only just ended gets one too, since that does not wait for the archive.
 func (t *tracker) followLogs(p *trackedPod, how sighting) {
-	r, atRisk := t.recorder, p.job.atRisk || p.progress.leaving
-	if r.saver == nil || !atRisk || p.object == nil || p.gone || p.job.ignored || p.job.list == nil {
+	delete(t.recorder.streams.waiting, p)
+	if t.recorder.saver == nil || p.object == nil || p.gone || p.job.ignored || !p.job.wantsLogs {
 		return
 	}
+	atRisk := p.job.atRisk || podlog.PodAtRisk(&p.object.Spec)
 	for _, run := range podlog.Runs(p.object) {
-		unsaved := run.Running || !how.first && p.hasUnsavedChanges() && !p.job.inBacklog && p.job.atRisk
-		room := int(r.followers.streams.Load()) < r.followers.limit && int(r.followers.all.Load()) < r.followers.limit+maxUnsavedLogs
-		if unsaved && room && !p.followed.has(run.RunID) {
-			t.startFollower(p, run.RunID, !how.listed && run.JustStarted())
+		justStarted := !how.listed && run.JustStarted()
+		switch {
+		case p.logs.hasHadFollower(run.RunID):
+		case run.Running && (atRisk || p.progress.leaving):
+			t.startFollower(p, run, justStarted)
+		case atRisk && !how.first && p.hasUnsavedChanges() && !p.job.inBacklog:
+			t.startFollower(p, run, false)
+		case justStarted && p.logs.startProofs()[run.RunID] == nil:
+			t.proveStart(p, run)
 		}
 	}
 }
 
-func (t *tracker) startFollower(p *trackedPod, run podlog.RunID, justStarted bool) {
-	if p.followed == nil {
-		p.followed = &followedRuns{isActive: map[podlog.RunID]bool{}}
+// takeStream notes a pod that must wait for one.
+func (t *tracker) takeStream(p *trackedPod, run podlog.Run) *stream {
+	s, node := &t.recorder.streams, ""
+	if int(s.unsaved.Load()) >= s.limit+maxUnsavedLogs {
+		return nil
 	}
-	shared, r := p.followed, t.recorder
-	if shared.active() == 0 {
+	if run.Running {
+		node = run.Node
+	}
+	place := s.take(node, nil)
+	if place == nil && run.Running {
+		s.waiting[p] = node
+	}
+	return place
+}
+
+func (t *tracker) startFollower(p *trackedPod, run podlog.Run, justStarted bool) {
+	place := t.takeStream(p, run)
+	if place == nil {
+		return
+	}
+	shared, r, job := p.logsOrNew(), t.recorder, p.job
+	if !shared.followed() {
 		shared.pod, shared.status = p.object, podlog.NewPodStatus(podlog.Runs(p.object))
 	}
-	shared.isActive[run] = true
-	request := save.FollowRequest{
-		Job: p.job.ref(), PodName: p.name, FollowRequest: podlog.FollowRequest{Run: run, Pod: shared.status, JustStarted: justStarted},
-	}
-	r.followers.streams.Add(1)
-	r.followers.all.Add(1)
-	r.followers.running.Go(func() {
-		defer r.followers.all.Add(-1)
-		r.followAndSave(request)
-		t.followerEnded(p, run)
+	shared.isActive[run.RunID] = true
+	request := save.FollowRequest{Job: job.ref(), PodName: p.name, FollowRequest: podlog.FollowRequest{
+		Run: run.RunID, Pod: shared.status, JustStarted: justStarted,
+		StartProof: shared.starts[run.RunID].proof, CannotFollow: r.warnOfInotify,
+	}}
+	r.streams.following.Add(1)
+	r.streams.unsaved.Add(1)
+	r.streams.running.Go(func() {
+		defer r.streams.unsaved.Add(-1)
+		log := r.saver.Follow(r.streams.ctx, request)
+		r.streams.following.Add(-1)
+		if t.streamEnded(place); log != nil {
+			r.saveFollowed(job, log)
+		}
+		t.followerEnded(p, run.RunID)
 	})
 }
 
-func (r *Recorder) followAndSave(request save.FollowRequest) {
-	log := r.saver.Follow(r.followers.ctx, request)
-	r.followers.streams.Add(-1)
-	if log == nil {
-		return
-	}
+func (r *Recorder) saveFollowed(job *trackedJob, log *save.Followed) {
 	defer log.Close()
-	for tries := 0; ; tries++ {
+	for r.tracker.contentFor(job) == contentUndecided && kube.Sleep(r.streams.ctx, time.Second) == nil {
+	}
+	for tries := 0; r.tracker.contentFor(job) == contentFull; tries++ {
 		err := log.Save(r.finishing)
 		if err == nil {
 			return
 		}
 		if tries == 0 {
-			r.config.Log.Error("a log waits to be saved", "namespace", request.Job.Namespace, "name", request.Job.Name, "error", text.Clean(err.Error()))
+			r.logJob(job.ref()).Error("a log waits to be saved", "error", text.Clean(err.Error()))
 		}
 		if kube.Sleep(r.finishing, logRetryPause) != nil {
 			return
@@ -136,12 +180,12 @@ func (r *Recorder) followAndSave(request save.FollowRequest) {
 func (t *tracker) followerEnded(p *trackedPod, run podlog.RunID) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	p.followed.isActive[run] = false
+	p.logs.isActive[run] = false
 	p.changes++
 	t.noteChange(p.job)
-	t.holdPod(p, p.followed.pod)
-	if p.followed.active() == 0 {
-		p.followed.pod, p.followed.status = nil, nil
+	t.holdPod(p, p.logs.pod)
+	if !p.logs.followed() {
+		p.logs.pod, p.logs.status = nil, nil
 	}
 	t.forgetIfDone(p.job)
 }

@@ -21,11 +21,11 @@ func (t *tracker) holdJob(j *trackedJob, object *batchv1.Job) {
 	}
 }
 
-// holdPod keeps the last state of a pod that runs, or that a worker will need. Without an archive, the verdict needs them all.
+// holdPod keeps the last state of a pod that runs, or that a worker will need.
 func (t *tracker) holdPod(p *trackedPod, object *corev1.Pod) {
 	over := p.progress.ended || p.gone
 	_, waiting := t.unsaved[p.job]
-	needed := !over || p.hasUnsavedChanges() && waiting || t.recorder.saver == nil && !p.job.announced && !p.job.inBacklog
+	needed := !over || p.hasUnsavedChanges() && waiting || !t.saves(p.job) && p.job.list != nil && !p.job.announced && !p.job.inBacklog
 	if p.object != nil && object != nil && archive.OnlyMarkedForDeletion(p.object, object) {
 		object = p.object
 	}
@@ -49,7 +49,7 @@ func (t *tracker) mayHold(counted *bool, needed, ended bool) bool {
 func (t *tracker) forgetIfDone(j *trackedJob) {
 	_, waiting := t.unsaved[j]
 	if waiting || j.busy || !j.deleted && j.list != nil ||
-		slices.ContainsFunc(j.pods, func(p *trackedPod) bool { return !p.gone || p.followed.active() > 0 }) {
+		slices.ContainsFunc(j.pods, func(p *trackedPod) bool { return !p.gone || p.logs.followed() }) {
 		return
 	}
 	t.mayHold(&j.held, false, true)
@@ -58,6 +58,7 @@ func (t *tracker) forgetIfDone(j *trackedJob) {
 	}
 	for _, p := range j.pods {
 		t.mayHold(&p.held, false, true)
+		t.forgetLogs(p)
 		delete(t.pods, p.uid)
 	}
 	j.object, j.pods, j.ignored = nil, nil, true // a queue may still have it

@@ -16,6 +16,7 @@ import (
 
 	"github.com/jobsweep/jobsweep/cleanup/internal/events"
 	"github.com/jobsweep/jobsweep/cleanup/internal/kube"
+	"github.com/jobsweep/jobsweep/cleanup/internal/podlog"
 	"github.com/jobsweep/jobsweep/cleanup/internal/save"
 	"github.com/jobsweep/jobsweep/cleanup/internal/scope"
 	"github.com/jobsweep/jobsweep/cleanup/internal/store"
@@ -41,9 +42,9 @@ type Config struct {
 	// Archive has no Location, and Events is nil, where those are not wanted.
 	Archive save.Destination
 	Events  *events.Writer
-	// Workers is how many Jobs are saved at once, and Streams how many logs are followed.
-	Workers, Streams int
-	Log              *slog.Logger
+	// Workers is how many Jobs are saved at once, and Streams how many logs are followed, in all and on one node.
+	Workers, Streams, StreamsPerNode int
+	Log                              *slog.Logger
 }
 
 // Recorder watches a cluster, and saves each Job with its pods and logs as it ends. It deletes no Job.
@@ -59,7 +60,8 @@ type Recorder struct {
 
 	// live has the Jobs that the watches have seen change, and backlog those of the first lists, which must not delay them.
 	live, backlog workqueue.TypedDelayingInterface[*trackedJob]
-	followers     followers
+	streams       streams
+	logs          *podlog.Reader
 	watches       watches
 	namespaces    namespaceCache
 	// finishing outlives Run's context by a grace period.
@@ -83,8 +85,14 @@ type Status struct {
 // New contacts nothing.
 func New(config Config) *Recorder {
 	config.Cluster = config.Cluster.Reconnecting()
-	r := &Recorder{config: config}
-	r.tracker, r.followers.limit = newTracker(r), config.Streams
+	r := &Recorder{
+		config: config, logs: podlog.NewReader(config.Cluster), namespaces: namespaceCache{reads: map[string]*namespaceRead{}},
+		streams: streams{
+			limit: config.Streams, limitPerNode: config.StreamsPerNode,
+			open: map[*stream]struct{}{}, onNode: map[string]int{}, waiting: map[*trackedPod]string{},
+		},
+	}
+	r.tracker = newTracker(r)
 	return r
 }
 
@@ -100,7 +108,7 @@ func (r *Recorder) Run(ctx context.Context) error {
 		return unlessStopped(ctx, err)
 	}
 	r.live, r.backlog = workqueue.NewTypedDelayingQueue[*trackedJob](), workqueue.NewTypedDelayingQueue[*trackedJob]()
-	r.followers.ctx, r.watches.ctx = ctx, ctx
+	r.streams.ctx, r.watches.ctx = ctx, ctx
 	var workers sync.WaitGroup
 	for range r.config.Workers {
 		workers.Go(func() { r.work(ctx, r.live) })
@@ -198,7 +206,7 @@ func (r *Recorder) flushEvents(ctx context.Context) {
 // shutDown saves what the followers have read, and then each Job that has unsaved changes, without waiting for more.
 func (r *Recorder) shutDown(workers *sync.WaitGroup) {
 	r.watches.running.Wait()
-	r.followers.running.Wait()
+	r.streams.running.Wait()
 	r.live.ShutDown()
 	r.backlog.ShutDown()
 	workers.Wait()
@@ -217,7 +225,8 @@ func (r *Recorder) shutDown(workers *sync.WaitGroup) {
 // Status may be called at any time, from any goroutine.
 func (r *Recorder) Status() Status {
 	status := Status{
-		Watching: r.watches.allOpen(), Recorded: r.recorded.Load(), LogsLost: r.logsLost.Load(), Streams: int(r.followers.streams.Load()),
+		Watching: r.watches.allOpen(), Recorded: r.recorded.Load(), LogsLost: r.logsLost.Load(),
+		Streams: int(r.streams.following.Load()),
 	}
 	status.Waiting, status.Lag = r.tracker.waiting()
 	return status

@@ -35,10 +35,11 @@ type saveTask struct {
 	changes           int32
 	hasUnsavedChanges bool
 	failures          int32
+	content           content
 	// finishedAt is zero unless the Job has finished.
 	finishedAt time.Time
 
-	finished, deleted, inBacklog, finishedLately, announced bool
+	finished, deleted, inBacklog, finishedLately, announced, lacksNamespace bool
 	// wait is how long the entry should still wait for more changes.
 	wait time.Duration
 }
@@ -56,12 +57,16 @@ func (t *tracker) begin(j *trackedJob) *saveTask {
 	case j.list == nil:
 		t.awaitJob(j)
 		return nil
+	case j.manualSelector && !j.deleted && !t.recorder.watches.knowsUnlabelledPods(j.namespace.String()):
+		t.recorder.live.AddAfter(j, time.Second)
+		return nil
 	}
 	j.busy = true
 	task := &saveTask{
-		tracked: j, ref: j.ref(), object: j.object, podChanges: map[*trackedPod]int32{}, changes: j.changes, hasUnsavedChanges: j.changes != j.savedChanges,
-		failures: j.failures, finished: j.finished, deleted: j.deleted, inBacklog: j.inBacklog, finishedLately: j.finishedLately, announced: j.announced,
-		wait: t.waitFor(j),
+		tracked: j, ref: j.ref(), object: j.object, podChanges: map[*trackedPod]int32{}, content: j.content,
+		changes: j.changes, hasUnsavedChanges: j.changes != j.savedChanges, failures: j.failures, wait: t.waitFor(j),
+		finished: j.finished, deleted: j.deleted, inBacklog: j.inBacklog, finishedLately: j.finishedLately,
+		announced: j.announced, lacksNamespace: j.lacksNamespace,
 	}
 	if j.finishedAt > 0 {
 		task.finishedAt = time.Unix(j.finishedAt, 0)
@@ -69,9 +74,11 @@ func (t *tracker) begin(j *trackedJob) *saveTask {
 	for _, p := range j.pods {
 		task.allPods = append(task.allPods, p.ref())
 		// A pod that is still running when its Job ends has no changes, and is saved as it stands.
-		if p.hasUnsavedChanges() || j.ended() && !j.announced && !p.progress.ended || t.recorder.saver == nil {
+		if p.hasUnsavedChanges() || j.ended() && !j.announced && !p.progress.ended || !t.saves(j) {
 			task.podChanges[p] = p.changes
-			task.pods = append(task.pods, save.Pod{Ref: p.ref(), Object: p.object, Gone: p.gone, Skip: skippedRuns(p)})
+			task.pods = append(task.pods, save.Pod{
+				Ref: p.ref(), Object: p.object, Gone: p.gone, Skip: skippedRuns(p), StartProofs: p.logs.startProofs(),
+			})
 		}
 	}
 	return task
@@ -79,7 +86,7 @@ func (t *tracker) begin(j *trackedJob) *saveTask {
 
 // skippedRuns leaves a log to its follower, and one that is still written until that is its last chance.
 func skippedRuns(p *trackedPod) func(podlog.Run) bool {
-	followed, lastChance := p.followed.activeRuns(), p.gone || p.progress.leaving || p.job.ended()
+	followed, lastChance := p.logs.followedRuns(), p.gone || p.progress.leaving || p.job.ended()
 	return func(run podlog.Run) bool { return slices.Contains(followed, run.RunID) || run.Running && !lastChance }
 }
 
@@ -102,7 +109,7 @@ func hasAllPods(j *trackedJob) bool {
 	if j.object != nil && len(j.pods) < int(judge.CountedPods(j.object)) {
 		return false
 	}
-	return !slices.ContainsFunc(j.pods, func(p *trackedPod) bool { return !p.progress.ended && !p.gone || p.followed.active() > 0 })
+	return !slices.ContainsFunc(j.pods, func(p *trackedPod) bool { return !p.progress.ended && !p.gone || p.logs.followed() })
 }
 
 // awaitJob handles pods whose Job has not been seen. It may be on its way, or have come and gone while the watch was down.
@@ -129,17 +136,20 @@ type taskResult struct {
 	podsSaved, logsSaved bool
 	// entrySaved is set if the entry shows all that the task knew, or never can.
 	entrySaved bool
+	// lacksNamespace is set if the entry is to be written again once its Namespace can be read.
+	lacksNamespace bool
 }
 
 func (t *tracker) end(task *saveTask, done taskResult) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	j := task.tracked
-	if j.busy, j.failures = false, j.failures+1; done.logsSaved {
+	if j.busy, j.failures = false, j.failures+1; done.logsSaved && !done.lacksNamespace {
 		j.failures = 0
 	}
 	if done.entrySaved {
 		j.savedChanges, j.inBacklog, j.announced = task.changes, false, j.announced || task.finished || task.deleted
+		j.lacksNamespace = done.lacksNamespace
 		if _, waiting := t.unsaved[j]; j.changes == task.changes {
 			delete(t.unsaved, j)
 		} else if waiting {
@@ -154,6 +164,9 @@ func (t *tracker) end(task *saveTask, done taskResult) {
 		if done.podsSaved {
 			t.holdPod(p, p.object)
 		}
+		if (p.progress.ended || p.gone) && !p.hasUnsavedChanges() && !p.logs.followed() && j.content != contentUndecided {
+			t.forgetLogs(p)
+		}
 	}
 	t.forgetIfDone(j)
 }
@@ -163,7 +176,7 @@ func (t *tracker) end(task *saveTask, done taskResult) {
 func (t *tracker) changesSince(task *saveTask) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return task.tracked.changes != task.changes || slices.ContainsFunc(task.tracked.pods, func(p *trackedPod) bool { return p.followed.active() > 0 })
+	return task.tracked.changes != task.changes || slices.ContainsFunc(task.tracked.pods, func(p *trackedPod) bool { return p.logs.followed() })
 }
 
 // newlyLost returns how many of an entry's lost logs have not been counted before.

@@ -29,6 +29,8 @@ type tracker struct {
 	// unsaved has the time of each Job's oldest change that no entry shows yet.
 	unsaved map[*trackedJob]time.Time
 	held    int
+	// contentsOfAll is nil if the content depends on the Job.
+	contentsOfAll []policy.ArchiveContent
 }
 
 type trackedJob struct {
@@ -48,7 +50,13 @@ type trackedJob struct {
 	failures              int32
 	logsLost              int32
 
-	finished, deleted, atRisk, held bool
+	content content
+
+	finished, deleted, atRisk, held, manualSelector bool
+	// wantsLogs is set if its content is, or may turn out to be, full.
+	wantsLogs bool
+	// lacksNamespace is set while its entry says that its Namespace could not be read, and that may pass.
+	lacksNamespace bool
 	// ignored is set if the selector leaves it out.
 	ignored bool
 	// inBacklog is set on one that had finished before the watch began, until the archive has been looked at.
@@ -67,8 +75,8 @@ type trackedPod struct {
 	job    *trackedJob
 	object *corev1.Pod
 	list   *listID
-	// followed is nil unless one of its logs has been followed.
-	followed *followedRuns
+	// logs is nil unless one of its logs has had a stream, and more of it may be saved.
+	logs     *podLogs
 	progress podProgress
 	// changes and savedChanges are as for a Job.
 	changes, savedChanges int32
@@ -86,12 +94,16 @@ func newTracker(r *Recorder) *tracker {
 	return &tracker{
 		recorder: r, jobs: map[types.UID]*trackedJob{}, pods: map[types.UID]*trackedPod{},
 		keepsHistory: map[types.UID]bool{}, unsaved: map[*trackedJob]time.Time{},
+		contentsOfAll: contentsOfAll(r.config),
 	}
 }
 
 func (j *trackedJob) ref() policy.Ref {
 	return policy.Ref{Kind: policy.KindJob, Namespace: j.namespace.String(), Name: j.name, UID: j.uid}
 }
+
+// saves reports whether the Job is written to the archive. If not, its verdict needs all its pods at once.
+func (t *tracker) saves(j *trackedJob) bool { return t.recorder.saver != nil && j.content.isSaved() }
 
 func (j *trackedJob) ended() bool { return j.finished || j.deleted }
 
@@ -121,8 +133,9 @@ func (t *tracker) seeJob(object *batchv1.Job, how sighting, deleted bool) {
 	j := t.job(object.Namespace, object.Name, object.UID)
 	wasFinished, wasIgnored, isNew := j.finished, j.ignored, j.list == nil
 	finishedAt, finished := judge.TerminalCondition(object)
+	t.foreseeContent(j, object)
 	j.list, j.finished, j.atRisk = how.list, finished, podlog.AtRisk(object, t.mayDeleteAtOnce)
-	j.finishedAt = finishedAt.Unix()
+	j.finishedAt, j.manualSelector = finishedAt.Unix(), judge.HasManualSelector(object)
 	j.ignored = !t.recorder.config.Scope.Selects(object.Labels)
 	switch {
 	case j.ignored:
@@ -193,7 +206,7 @@ func (t *tracker) seePod(object *corev1.Pod, how sighting, deleted bool) {
 		t.notePodGone(p)
 	}
 	t.holdPod(p, object)
-	p.followed.update(object, p.gone)
+	p.logs.update(object, p.gone)
 	t.followLogs(p, how)
 }
 
@@ -216,7 +229,7 @@ func progressOf(pod *corev1.Pod) podProgress {
 			progress.exits++
 		}
 	}
-	progress.leaving = !progress.ended && pod.DeletionTimestamp != nil
+	progress.leaving = !progress.ended && podlog.AskedToGo(pod)
 	return progress
 }
 
@@ -243,7 +256,7 @@ func (t *tracker) dropUnlisted(list *listID) {
 		if missing(p.list) && !p.gone {
 			t.notePodGone(p)
 			t.holdPod(p, p.object)
-			p.followed.update(nil, true)
+			p.logs.update(nil, true)
 		}
 	}
 	for _, j := range t.jobs {

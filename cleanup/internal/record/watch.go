@@ -25,8 +25,13 @@ type watches struct {
 	// started is set once the first lists are complete. broken counts the needed watches that are not open.
 	started atomic.Bool
 	broken  atomic.Int32
-	// unlabelled has the namespaces in which pods without a Job's label are watched too.
+	// unlabelled has the namespaces in which pods without a Job's label are watched too, and whether those are listed yet.
 	unlabelled sync.Map
+}
+
+func (w *watches) knowsUnlabelledPods(namespace string) bool {
+	listed, _ := w.unlabelled.Load(namespace)
+	return listed == true
 }
 
 func (w *watches) allOpen() bool {
@@ -154,7 +159,7 @@ func (r *Recorder) seeJob(job *batchv1.Job, how sighting, deleted bool) {
 	if !judge.HasManualSelector(job) || deleted {
 		return
 	}
-	if _, watched := r.watches.unlabelled.LoadOrStore(job.Namespace, true); watched {
+	if _, watched := r.watches.unlabelled.LoadOrStore(job.Namespace, false); watched {
 		return
 	}
 	ctx, namespace := r.watches.ctx, job.Namespace
@@ -162,9 +167,10 @@ func (r *Recorder) seeJob(job *batchv1.Job, how sighting, deleted bool) {
 		for ctx.Err() == nil {
 			err := r.watchPods(namespace, "!job-name")
 			if err == nil || ctx.Err() != nil {
+				r.watches.unlabelled.Store(namespace, err == nil)
 				return
 			}
-			r.config.Log.Warn("the pods of manualSelector Jobs are not recorded yet", "namespace", namespace, "error", text.Clean(err.Error()))
+			r.config.Log.Warn("manualSelector Jobs are not recorded until their pods can be watched", "namespace", namespace, "error", text.Clean(err.Error()))
 			_ = kube.Sleep(ctx, watchRetryPause) // the loop checks ctx
 		}
 	})

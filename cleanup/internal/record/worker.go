@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -81,7 +82,10 @@ func (r *Recorder) perform(ctx context.Context, task *saveTask) (taskResult, err
 			return taskResult{podsSaved: held, logsSaved: held, entrySaved: held}, err
 		}
 	}
-	if r.saver == nil {
+	switch {
+	case task.content == contentUndecided:
+		return r.awaitContent(ctx, task)
+	case r.saver == nil || task.content == contentNone:
 		return r.announceOnly(ctx, task)
 	}
 	return r.saveToArchive(ctx, task)
@@ -90,6 +94,10 @@ func (r *Recorder) perform(ctx context.Context, task *saveTask) (taskResult, err
 func (r *Recorder) retryPause(task *saveTask, done taskResult, err error) time.Duration {
 	message, level, longest := "a Job waits to be saved", slog.LevelError, longestRetry
 	switch {
+	case done.entrySaved && done.logsSaved:
+		message, level, longest = "an entry's forecast waits for its Namespace", slog.LevelWarn, longestLogRetry
+	case errors.Is(err, errContentUnknown) && !task.deleted:
+		longest = longestLogRetry
 	case done.entrySaved:
 		message, longest = "a log waits to be saved", longestLogRetry
 	case done.podsSaved && task.wait > 0:
@@ -105,10 +113,12 @@ func (r *Recorder) retryPause(task *saveTask, done taskResult, err error) time.D
 }
 
 func (r *Recorder) saveToArchive(ctx context.Context, task *saveTask) (done taskResult, err error) {
-	if len(task.pods) == 0 && (task.wait > 0 || !task.hasUnsavedChanges && !task.inBacklog) {
+	outdated := task.hasUnsavedChanges || task.inBacklog || task.lacksNamespace
+	if len(task.pods) == 0 && (task.wait > 0 || !outdated) {
 		return taskResult{logsSaved: true, entrySaved: task.wait <= 0}, nil
 	}
 	draft := r.saver.Open(task.ref, task.finishedAt)
+	draft.Content = contents[task.content]
 	draft.Deleted, draft.WillCommitAgain = task.deleted, func() bool { return r.tracker.changesSince(task) }
 	if task.inBacklog {
 		if task.pods, err = save.WithEarlierPods(ctx, draft, task.ref, task.pods); err != nil {
@@ -123,17 +133,23 @@ func (r *Recorder) saveToArchive(ctx context.Context, task *saveTask) (done task
 	if task.wait > 0 {
 		return done, failure
 	}
-	if task.hasUnsavedChanges || task.inBacklog || draft.Wrote() {
-		err = r.writeEntry(ctx, task, draft)
+	if done.entrySaved = !outdated && !draft.Wrote(); done.entrySaved {
+		return done, failure
 	}
-	if done.entrySaved = err == nil; err != nil {
-		done.logsSaved = false // so that a pod which went unsaved is noted again
-		return done, err
+	namespace := r.namespaceOf(ctx, task)
+	if task.hasUnsavedChanges || task.inBacklog || draft.Wrote() || namespace.err == nil {
+		if err := r.writeEntry(ctx, task, draft, namespace); err != nil {
+			done.logsSaved = false // so that a pod which went unsaved is noted again
+			return done, err
+		}
+	}
+	if done.entrySaved, done.lacksNamespace = true, namespace.mayComeLater(); done.lacksNamespace {
+		failure = cmp.Or(failure, namespace.err)
 	}
 	return done, failure
 }
 
-func (r *Recorder) writeEntry(ctx context.Context, task *saveTask, draft *archive.Draft) error {
+func (r *Recorder) writeEntry(ctx context.Context, task *saveTask, draft *archive.Draft, namespace knownNamespace) error {
 	job, err := r.lastStateOf(ctx, task, draft)
 	if err != nil {
 		return err
@@ -141,7 +157,7 @@ func (r *Recorder) writeEntry(ctx context.Context, task *saveTask, draft *archiv
 	if err := draft.SaveJob(ctx, job); err != nil {
 		return err
 	}
-	entry, err := draft.Commit(ctx, func() archive.Judge { return r.newEvidence(ctx, job) })
+	entry, err := draft.Commit(ctx, func() archive.Judge { return r.newEvidence(job, namespace) })
 	if err != nil {
 		return err
 	}

@@ -18,6 +18,7 @@ func (s *Saver) saveLogs(ctx context.Context, folder *archive.PodFolder, pod Pod
 		if pod.Skip != nil && pod.Skip(run) {
 			continue
 		}
+		run.StartProof = pod.StartProofs[run.RunID]
 		final, err := folder.HasFinal(ctx, run)
 		switch {
 		case err != nil || final:

@@ -26,6 +26,8 @@ type Pod struct {
 	Gone   bool
 	// Skip, if set, names the runs whose logs are left for later or to others.
 	Skip func(podlog.Run) bool
+	// StartProofs have what a watch has seen of the logs' starts.
+	StartProofs map[podlog.RunID]*podlog.StartProof
 
 	checkSavedLogs bool
 }

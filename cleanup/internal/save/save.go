@@ -22,6 +22,8 @@ type Destination struct {
 	store.Place
 	// LogLimit is how many bytes are kept from the end of each log.
 	LogLimit int64
+	// ScratchLimit becomes the process's budget for scratch space.
+	ScratchLimit int64
 	// Keep, if set, is the age at which an entry whose Job is gone is removed.
 	Keep time.Duration
 }
@@ -38,6 +40,7 @@ type Saver struct {
 
 // Open creates the archive if need be. With probe, it proves that one which exists can be written.
 func Open(ctx context.Context, from *kube.Cluster, to Destination, probe bool) (*Saver, error) {
+	podlog.LimitScratch(to.ScratchLimit)
 	files, err := store.Create(ctx, to.Place)
 	if err == nil {
 		s := &Saver{Files: files, cluster: from, logs: podlog.NewReader(from), logLimit: to.LogLimit}

@@ -1,0 +1,217 @@
+package simulation
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"io"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+
+	"github.com/jobsweep/jobsweep/cleanup"
+	"github.com/jobsweep/jobsweep/e2e/model"
+	"github.com/jobsweep/jobsweep/policy"
+	"github.com/jobsweep/jobsweep/policy/verdict"
+)
+
+// The checks of this file are made as things happen. All but deletedByJobsweep need the lock.
+
+// entry is an entry.json, as docs/archive.md describes it.
+type entry struct {
+	Decision policy.Decision
+	Pods     []cleanup.ArchivedPod
+}
+
+// savedLog is a log's file. One that is damaged has no content.
+type savedLog struct {
+	content []byte
+	cut     bool
+}
+
+func (f file) unzip() (savedLog, bool) {
+	zipped, err := gzip.NewReader(bytes.NewReader(f.content))
+	if err != nil {
+		return savedLog{}, false
+	}
+	content, err := io.ReadAll(zipped)
+	if err != nil {
+		return savedLog{}, false
+	}
+	return savedLog{content, !strings.Contains(zipped.Comment, "cutBytes=0")}, true
+}
+
+func (j *job) folder() string { return path.Join(j.object.Namespace, j.object.Name, j.uid()) }
+
+func (p *pod) folder() string { return path.Join(p.job.folder(), "pods", p.object.Name) }
+
+func (p *process) checkPut(key string, replaced file) {
+	j := p.jobOf(key)
+	if j == nil {
+		return
+	}
+	log, isLog := p.files[key].unzip()
+	p.note(j.uid(), "%s saves %s; a log of %d bytes", p.name, strings.TrimPrefix(key, j.folder()), len(log.content))
+	switch name := path.Base(key); {
+	case name == "entry.json":
+		j.checkEntry(p.files[key].content)
+	case isLog && strings.HasSuffix(name, ".log.gz"):
+		p.checkScratch()
+		p.pods[path.Base(path.Dir(key))].checkLogPut(log, replaced)
+	}
+}
+
+// checkLogPut checks that a later save loses nothing.
+func (p *pod) checkLogPut(log savedLog, replaced file) {
+	for _, r := range p.allRuns {
+		if len(log.content) > 0 && bytes.Contains(r.written, log.content) {
+			r.refusedSince = time.Time{}
+		}
+	}
+	if earlier, readable := replaced.unzip(); readable && !log.cut {
+		if line := p.firstUnsaved(earlier.content); line != "" {
+			p.violate(p.object.Name, "replacing %s lost %.50q", path.Base(replaced.Key), line)
+		}
+	}
+}
+
+// firstUnsaved returns the first line that no file of the pod has. A file that a limit has cut stands for all before it.
+func (p *pod) firstUnsaved(lines []byte) (unsaved string) {
+	var copies []savedLog
+	for _, f := range p.filesBelow(p.folder()) {
+		if log, readable := f.unzip(); readable && strings.HasSuffix(f.Key, ".log.gz") {
+			copies = append(copies, log)
+		}
+	}
+	for line := range bytes.Lines(lines) {
+		cutHere := func(c savedLog) bool {
+			first, _, _ := bytes.Cut(c.content, []byte("\n"))
+			return c.cut && (bytes.Contains(c.content, line) || bytes.HasSuffix(bytes.TrimSpace(line), first))
+		}
+		switch {
+		case slices.ContainsFunc(copies, cutHere):
+			unsaved = ""
+		case unsaved == "" && !slices.ContainsFunc(copies, func(c savedLog) bool { return bytes.Contains(c.content, line) }):
+			unsaved = string(line)
+		}
+	}
+	return unsaved
+}
+
+func (j *job) checkEntry(data []byte) {
+	j.saved = new(entry)
+	if err := json.Unmarshal(data, j.saved); err != nil {
+		j.violate(j.uid(), "entry.json cannot be parsed: %v", err)
+	}
+	j.checkVerdict("its entry", j.saved.Decision.Verdict)
+	if rule := j.saved.Decision.Rule; j.object.Namespace == auditNamespace && rule != auditRule && rule != "" {
+		j.violate(j.uid(), "its entry names the wrong rule, %s", rule)
+	}
+	for _, saved := range j.saved.Pods {
+		for _, log := range saved.Logs {
+			copied, readable := j.files[path.Join(j.folder(), log.File)].unzip()
+			if readable && isWhole(log) {
+				j.pods[saved.Name].checkLog(log, copied.content)
+			}
+		}
+	}
+}
+
+func isWhole(log cleanup.ArchivedLog) bool {
+	return log.File != "" && log.CutBytes == 0 && log.MayLackStart+log.MayLackMiddle+log.MayLackEnd == ""
+}
+
+// checkLog checks that a log with no mark is the truth, and that any other has only lines of its own run.
+func (p *pod) checkLog(log cleanup.ArchivedLog, content []byte) {
+	r := p.findRun(log.Container, log.RestartCount)
+	switch {
+	case r == nil:
+		p.violate(p.object.Name, "%s is the log of a run that never was", log.File)
+	case isWhole(log) && (r.exit == nil || !bytes.Equal(content, r.written)):
+		p.violate(p.object.Name, "%s has no mark, but %d bytes, %.50q; %s wrote %d", log.File, len(content), content, r, len(r.written))
+	case log.MayLackMiddle == "" && !bytes.Contains(r.written, content):
+		p.violate(p.object.Name, "%s is no part of what %s wrote: %.200q", log.File, r, content)
+	case log.MayLackStart+log.MayLackMiddle == "" && log.CutBytes == 0 && !bytes.HasPrefix(r.written, content):
+		p.violate(p.object.Name, "%s lacks the start of what %s wrote, and does not say so", log.File, r)
+	case log.MayLackEnd+log.MayLackMiddle == "" && !bytes.HasSuffix(r.written, content):
+		p.violate(p.object.Name, "%s lacks the end of what %s wrote, and does not say so", log.File, r)
+	}
+}
+
+func (j *job) checkVerdict(source string, v verdict.Verdict) {
+	done := j.workDone >= j.completions
+	// Work that is done while its Job is being given up, or that a controller has not counted, may be called either.
+	surelyDone := done && (j.failure == "" || j.object.Status.Succeeded >= j.completions)
+	failed := !surelyDone && (j.failure != "" || max(j.workFailed, j.object.Status.Failed) > j.backoffLimit)
+	if !v.Disputed && (v.State == verdict.Succeeded && !done || v.State == verdict.Failed && !failed) {
+		j.violate(j.uid(), "%s says %s for certain, but %d of %d are done: %v", source, v.State, j.workDone, j.completions, v.Findings)
+	}
+}
+
+func (j *job) checkWait(result cleanup.WaitResult) {
+	j.tally.waits++
+	switch result.Outcome {
+	case cleanup.OutcomeSucceeded, cleanup.OutcomeFailed:
+		j.checkVerdict("wait", verdict.Verdict{State: verdict.State(result.Outcome), Findings: result.Findings})
+	case cleanup.OutcomeDeleted:
+		if !j.deleted {
+			j.violate(j.uid(), "wait says that it was deleted")
+		}
+	default:
+	}
+	if tail := result.Log; tail != nil && tail.Problem == "" && len(tail.Lines) > 0 && result.State.Finished() {
+		last := strings.TrimRight(tail.Lines[len(tail.Lines)-1], ".…")
+		endsSo := func(r *run) bool {
+			return r.exit == nil || bytes.HasSuffix(bytes.TrimRight(r.written, ".\n"), []byte(last))
+		}
+		if !slices.ContainsFunc(j.pods[tail.Pod].allRuns, endsSo) {
+			j.violate(j.uid(), "wait gives %.60q as the last line, and names no problem", last)
+		}
+	}
+}
+
+// deletedByJobsweep checks that no Job is deleted while a log that could be had is unsaved.
+func (w *world) deletedByJobsweep(object model.Object) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if _, isJob := object.(*batchv1.Job); !isJob {
+		if p := w.pods[object.GetName()]; p.job.deleted && p.ended {
+			p.remove()
+		} else {
+			w.violate(p.object.Name, "is deleted while it runs or its Job exists")
+		}
+		return
+	}
+	j := w.jobs[string(object.GetUID())]
+	w.tally.deletedByPasses++
+	if j.saved == nil || j.object.Namespace == auditNamespace {
+		w.violate(j.uid(), "is deleted with no entry, or against the policy")
+	}
+	damagedLately := func(f file) bool { return !f.damagedAt.Before(w.passBegan) }
+	if !slices.ContainsFunc(w.filesBelow(j.folder()), damagedLately) {
+		j.checkLogsSaved("is deleted")
+	}
+	j.remove("a pass")
+}
+
+// checkLogsSaved excuses a log that the kubelet has been refusing for ten minutes, since that counts as gone.
+func (j *job) checkLogsSaved(when string) {
+	for _, p := range j.allPods {
+		for _, r := range p.allRuns {
+			countsAsGone := !r.refusedSince.IsZero() && time.Since(r.refusedSince) > 10*time.Minute-time.Second
+			if !r.served() || countsAsGone || r.seemedEmpty {
+				continue
+			}
+			toBeHad := r.written[r.fileStart:]
+			if r.exit == nil || j.settings.passEvery > 0 && r.exit.FinishedAt.After(j.passBegan.Add(-longestStatusLag)) {
+				toBeHad = r.written[r.fileStart:max(r.writtenBeforePass, r.fileStart)]
+			}
+			if line := p.firstUnsaved(toBeHad); line != "" {
+				j.violate(j.uid(), "%s, though the kubelet has %.50q and the archive does not", when, line)
+			}
+		}
+	}
+}

@@ -1,0 +1,160 @@
+package simulation
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"regexp"
+	"strings"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/jobsweep/jobsweep/cleanup"
+	"github.com/jobsweep/jobsweep/cleanup/internal/store"
+	"github.com/jobsweep/jobsweep/internal/expect"
+	"github.com/jobsweep/jobsweep/policy"
+)
+
+const auditRule = "audits"
+
+var thePolicy = expect.Must(policy.Parse("policy.yaml", []byte(`
+apiVersion: jobsweep/v1
+kind: Policy
+defaults: {succeededAfter: 2m, failedAfter: 12m, stuckAfter: 12m, minAge: 0s, sidecars: [proxy], includeRerunnable: true}
+rules:
+  - {name: `+auditRule+`, match: {namespaceSelector: purpose=audit}, succeededAfter: never, failedAfter: never}
+  - {name: others, match: {}}
+`)))
+
+// settings are how a seed runs jobsweep.
+type settings struct {
+	// calm is set for a watch with default limits, no fault and no rotation.
+	calm, watches bool
+	// passEvery is 0 if there are no passes.
+	passEvery               time.Duration
+	when                    cleanup.ArchiveWhen
+	logLimit, scratchLimit  int64
+	streams, streamsPerNode int
+}
+
+func chooseSettings(d dice) settings {
+	s := settings{
+		calm: d.oneIn(8), watches: !d.oneIn(5), passEvery: d.between(time.Minute, 6*time.Minute),
+		when:     pick(d, cleanup.ArchiveDue, cleanup.ArchiveFinished),
+		logLimit: pick[int64](d, 0, 0, 0, 50<<10), scratchLimit: pick[int64](d, 1<<30, 1<<30, 128<<10),
+		streams: pick(d, 200, 200, 4), streamsPerNode: pick(d, 20, 20, 2),
+	}
+	if s.calm {
+		s = settings{calm: true, watches: true, scratchLimit: 1 << 30, streams: 200, streamsPerNode: 20}
+	} else if s.watches && d.oneIn(4) {
+		s.passEvery = 0
+	}
+	return s
+}
+
+// process is one run of jobsweep.
+type process struct {
+	*world
+	name   string
+	client cleanup.Client
+	// alive ends when it is killed. Nothing that it does has any effect after that.
+	alive   context.Context
+	status  func() cleanup.RecorderStatus
+	load    load
+	started time.Time
+}
+
+// runProcess gives main a context that ends at SIGTERM.
+func (w *world) runProcess(name string, main func(context.Context, *process)) {
+	alive, exit := w.untilFault(context.WithoutCancel(w.ctx), jobsweepKilled, "")
+	defer exit()
+	ctx, stop := w.untilFault(alive, jobsweepEnded, "")
+	defer stop()
+	signal, send := context.WithCancel(context.WithoutCancel(ctx)) // a signal has no deadline to look ahead to
+	defer send()
+	defer context.AfterFunc(ctx, send)()
+	defer context.AfterFunc(w.ctx, send)()
+	p := &process{world: w, name: name, alive: alive, load: newLoad(), started: time.Now()}
+	p.client = expect.Must(cleanup.NewClient(&rest.Config{Host: "http://model.invalid", Transport: p}))
+	main(store.WithBucket(signal, bucket{p}), p)
+}
+
+func (p *process) options() cleanup.Options {
+	s := p.settings
+	return cleanup.Options{
+		Policy: thePolicy, Delete: true, Watched: s.watches, Log: slog.New(slog.NewTextHandler(p, nil)),
+		Archive:        cleanup.ArchiveOptions{Location: "s3://archive", When: s.when, LogLimit: s.logLimit, ScratchLimit: s.scratchLimit},
+		StreamsPerNode: s.streamsPerNode,
+	}
+}
+
+var jobName = regexp.MustCompile(`job\d\d`)
+
+// Write puts a line of jobsweep's own log in the trace.
+func (p *process) Write(line []byte) (int, error) {
+	if _, message, _ := strings.Cut(strings.TrimSpace(string(line)), " "); p.alive.Err() == nil {
+		p.locked(func() { p.note(jobName.FindString(message), "%s logs %s", p.name, message) })
+	}
+	return len(line), nil
+}
+
+func (w *world) startJobsweep() {
+	if w.settings.watches {
+		w.running.Go(func() { w.repeat("watch", time.Second, record) })
+		w.running.Go(w.checkReadiness)
+	}
+	if w.settings.passEvery > 0 {
+		w.running.Go(func() { w.repeat("pass", w.settings.passEvery, pass) })
+	}
+}
+
+// repeat starts a process again each time that it has ended.
+func (w *world) repeat(name string, pause time.Duration, main func(context.Context, *process)) {
+	for again := true; again; again = sleep(w.ctx, pause) {
+		for w.suffers(jobsweepKilled, "") && sleep(w.ctx, time.Second) {
+		}
+		w.runProcess(name, main)
+	}
+}
+
+func record(ctx context.Context, p *process) {
+	recorder := expect.Must(cleanup.NewRecorder(p.client, p.options(), p.settings.streams))
+	p.locked(func() { p.recorder, p.status = p, recorder.Status })
+	if err := recorder.Run(ctx); err != nil {
+		fmt.Fprintln(p, "- cannot start:", err)
+		sleep(ctx, 10*time.Second)
+	}
+}
+
+func pass(ctx context.Context, p *process) {
+	p.locked(func() {
+		p.passBegan = time.Now()
+		for _, r := range p.runs {
+			r.writtenBeforePass = len(r.written)
+		}
+	})
+	report, err := cleanup.Run(ctx, p.client, p.options())
+	if err != nil {
+		fmt.Fprintln(p, "- cannot run:", err)
+	}
+	for _, problem := range report.Errors {
+		fmt.Fprintln(p, "- error:", problem)
+	}
+}
+
+func (j *job) wait() {
+	j.runProcess("wait", func(ctx context.Context, p *process) {
+		options := cleanup.Options{Policy: thePolicy, Namespaces: []string{j.object.Namespace}, Timeout: 2 * time.Minute}
+		query := cleanup.WaitQuery{Names: []string{j.object.Name}, TailLines: 3}
+		results, err := cleanup.Wait(ctx, p.client, options, query)
+		j.locked(func() {
+			j.note(j.uid(), "wait returns %d results, and the error %v", len(results), err)
+			for _, result := range results {
+				if p.alive.Err() == nil {
+					j.jobs[string(result.UID)].checkWait(result)
+				}
+			}
+		})
+	})
+}

@@ -1,0 +1,107 @@
+package simulation
+
+import (
+	"bytes"
+	"context"
+	"slices"
+
+	"github.com/jobsweep/jobsweep/cleanup"
+	"github.com/jobsweep/jobsweep/internal/expect"
+)
+
+// checkSettled reads the archive as a user would, long after the last fault.
+func (w *world) checkSettled() {
+	w.runProcess("reader", func(ctx context.Context, p *process) {
+		contents := expect.Must(cleanup.ReadArchive(ctx, p.options().Archive, cleanup.ArchiveQuery{}))
+		whole := map[*run]bool{}
+		for _, e := range contents.Entries {
+			w.checkLogsOf(ctx, e, whole)
+		}
+		w.locked(func() {
+			for _, j := range w.jobs {
+				j.checkSettled(whole)
+			}
+		})
+	})
+	if w.settings.watches {
+		if status := w.recorder.status(); !status.Watching || status.Waiting > 0 || status.Streams > 0 {
+			w.locked(func() { w.violate("", "the watch has not come to rest: %+v", status) })
+		}
+	}
+}
+
+// checkLogsOf notes each run that has a saved log, and whether that is whole.
+func (w *world) checkLogsOf(ctx context.Context, e *cleanup.ArchiveEntry, whole map[*run]bool) {
+	for _, saved := range e.Pods {
+		for _, log := range saved.Logs {
+			if log.File == "" {
+				continue
+			}
+			var content bytes.Buffer
+			err := e.CopyLog(ctx, &content, log)
+			w.locked(func() {
+				switch p := w.pods[saved.Name]; {
+				case err == nil:
+					p.checkLog(log, content.Bytes())
+					whole[p.findRun(log.Container, log.RestartCount)] = isWhole(log)
+					w.note(saved.Name, "is saved with %+v", log)
+				case !p.job.damaged:
+					w.violate(saved.Name, "%s cannot be read: %v", log.File, err)
+				}
+			})
+		}
+	}
+}
+
+// checkSettled checks that all that can be saved is saved, and all that is due is gone. It needs the lock.
+func (j *job) checkSettled(whole map[*run]bool) {
+	s := j.settings
+	switch kept := j.finished && !j.deleted; {
+	case kept && s.passEvery > 0 && j.object.Namespace != auditNamespace:
+		j.violate(j.uid(), "is long due, and still there")
+	case j.damaged: // only a pass that deletes it reads every file again
+	case kept && (s.watches || s.when == cleanup.ArchiveFinished), s.calm && j.finished:
+		j.checkHasEntry()
+		j.checkLogsSaved("has settled")
+	}
+	for _, p := range j.allPods {
+		for _, r := range p.allRuns {
+			r.count(whole)
+		}
+	}
+}
+
+func (j *job) checkHasEntry() {
+	if j.saved == nil || !j.saved.Decision.State.Finished() {
+		j.violate(j.uid(), "has finished, and no entry says so")
+		return
+	}
+	for _, p := range j.allPods {
+		listed := func(saved cleanup.ArchivedPod) bool { return saved.Name == p.object.Name && saved.File != "" }
+		if (!p.removed || j.settings.calm) && !slices.ContainsFunc(j.saved.Pods, listed) {
+			j.violate(p.object.Name, "is not in its Job's entry")
+		}
+	}
+}
+
+func (r *run) count(whole map[*run]bool) {
+	w := r.pod.world
+	isWhole, isSaved := whole[r]
+	if isWhole {
+		w.tally.wholeLogs++
+	} else if isSaved {
+		w.tally.markedLogs++
+	}
+	if !w.settings.calm || len(r.written) == 0 {
+		return
+	}
+	if line := r.pod.firstUnsaved(r.written); line != "" {
+		w.violate(r.pod.object.Name, "with no fault, the watch lost %.50q", line)
+	}
+	// Nobody can ask for the end of a log whose container is removed as it dies.
+	if !r.removed {
+		if w.tally.calmLogs++; !isWhole {
+			w.tally.calmLogsMarked++
+		}
+	}
+}
