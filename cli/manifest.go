@@ -5,28 +5,16 @@ import (
 	"context"
 	"errors"
 	"io"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	batchv1 "k8s.io/api/batch/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/yaml"
 
 	"github.com/jobsweep/jobsweep/cli/internal/ask"
-)
-
-var (
-	// generatedLabels are those that the API server adds to a Job's pod template, unless it has a manualSelector.
-	generatedLabels = []string{"controller-uid", "job-name", batchv1.ControllerUidLabel, batchv1.JobNameLabel}
-	// historyAnnotations tell how the original came to be, which is not true of a copy.
-	historyAnnotations = []string{
-		corev1.LastAppliedConfigAnnotation, batchv1.CronJobScheduledTimestampAnnotation,
-		"cronjob.kubernetes.io/instantiate", "batch.kubernetes.io/job-tracking",
-	}
+	"github.com/jobsweep/jobsweep/internal/text"
 )
 
 // jobManifest is a Job with no status, not even an empty one.
@@ -47,7 +35,9 @@ func (a *app) manifestCommand(flags flagGroups) *cobra.Command {
 		Args:              oneArgument("the name of a Job"),
 		ValidArgsFunction: a.completeNames(oneJob),
 		RunE: a.action(func(ctx context.Context, args []string) error {
-			return a.withJob(ctx, args[0], func(job *ask.Job) error { return a.printManifest(ctx, &job.Records[0], name.value, format.value) })
+			return a.withJob(ctx, args[0], func(job *ask.Job) error {
+				return a.printManifest(ctx, &job.Records[0], name.value, format.value)
+			})
 		}),
 	}
 	withFlags(command, a.namesakeFlags(), placeFlags(flags, "read this archive, and no cluster"), output, flags.connection)
@@ -57,7 +47,8 @@ func (a *app) manifestCommand(flags flagGroups) *cobra.Command {
 // parseNewName applies both of the API server's rules: a Job's name also becomes a label's value.
 func parseNewName(s string) (string, error) {
 	if len(validation.IsDNS1123Subdomain(s)) > 0 || len(validation.IsValidLabelValue(s)) > 0 {
-		return "", errors.New("a Job's name has at most 63 lower-case letters, digits, dots and hyphens, and starts and ends with a letter or digit")
+		return "", errors.New("a Job's name has at most 63 lower-case letters, digits, dots and hyphens, " +
+			"and starts and ends with a letter or digit")
 	}
 	return s, nil
 }
@@ -67,16 +58,9 @@ func (a *app) printManifest(ctx context.Context, from *ask.Record, name string, 
 	if err != nil {
 		return err
 	}
-	manifest := newManifest(job, cmp.Or(name, job.Name))
-	if !from.Archived() && manifest.Metadata.Name == job.Name {
-		a.note("%s still exists: give the copy another name with --name, or delete the original first.", job.Name)
-	}
-	if manifest.Spec.Selector != nil {
-		a.note("The copy keeps the manual selector %s, which no other Job in the namespace should have.", metav1.FormatLabelSelector(manifest.Spec.Selector))
-	}
-	if owner, _, _ := strings.Cut(from.Owner, "/"); owner != "" {
-		a.note("The copy has no owner, so its %s will neither count it nor remove it.", owner)
-	}
+	copied := ask.CopyJob(job, cmp.Or(name, job.Name))
+	a.tellAboutCopy(copied, from)
+	manifest := jobManifest{document{batchv1.SchemeGroupVersion.String(), "Job"}, copied.Metadata, copied.Spec}
 	if format == outputJSON {
 		return a.printJSON(manifest)
 	}
@@ -90,22 +74,18 @@ func (a *app) printManifest(ctx context.Context, from *ask.Record, name string, 
 	})
 }
 
-// newManifest takes over the Job's maps.
-func newManifest(job *batchv1.Job, name string) jobManifest {
-	m := jobManifest{
-		document: document{batchv1.SchemeGroupVersion.String(), "Job"},
-		Metadata: metav1.ObjectMeta{Namespace: job.Namespace, Name: name, Labels: job.Labels, Annotations: job.Annotations},
-		Spec:     job.Spec,
+func (a *app) tellAboutCopy(copied *ask.Copy, from *ask.Record) {
+	if !from.Archived() && copied.Metadata.Name == from.Name {
+		a.note("%s still exists: give the copy another name with --name, or delete the original first.", from.Name)
 	}
-	deleteKeys(m.Metadata.Annotations, historyAnnotations)
-	if manual := m.Spec.ManualSelector; manual == nil || !*manual {
-		m.Spec.Selector, m.Spec.ManualSelector = nil, nil
-		deleteKeys(m.Spec.Template.Labels, generatedLabels)
-		deleteKeys(m.Metadata.Labels, generatedLabels) // a Job with no labels of its own gets its template's
+	if copied.Spec.Selector != nil {
+		a.note("The copy keeps the manual selector %s, which no other Job in the namespace should have.",
+			metav1.FormatLabelSelector(copied.Spec.Selector))
 	}
-	return m
-}
-
-func deleteKeys(from map[string]string, keys []string) {
-	maps.DeleteFunc(from, func(key, _ string) bool { return slices.Contains(keys, key) })
+	if owner, _, _ := strings.Cut(from.Owner, "/"); owner != "" {
+		a.note("The copy has no owner, so its %s will neither count it nor remove it.", owner)
+	}
+	if len(copied.LostMarks) > 0 {
+		a.note("So that no tool takes the copy for its own, it lacks %s.", text.Some(copied.LostMarks, 10))
+	}
 }

@@ -8,11 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-)
 
-const (
-	helmHook = "helm.sh/hook"
-	argoHook = "argocd.argoproj.io/hook"
+	"github.com/jobsweep/jobsweep/internal/marks"
 )
 
 // recreator names what could create the Job again once it is deleted, and so
@@ -25,7 +22,7 @@ func recreator(job *metav1.ObjectMeta) string {
 	if tool := toolThatRecreatesHooks(job); tool != "" {
 		return tool
 	}
-	if has(job.Annotations, helmHook) || has(job.Annotations, argoHook) {
+	if markedBy(job, marks.Hook) != "" {
 		return "" // a hook runs on the next release whether or not the old Job is there
 	}
 	return cmp.Or(releaseTool(job), otherApplier(job))
@@ -45,17 +42,24 @@ func isKind(owner metav1.OwnerReference, group, kind string) bool {
 	return owner.Kind == kind && strings.HasPrefix(owner.APIVersion, group+"/")
 }
 
-// reconcilerKeys are the labels and annotations of tools that keep every object that they manage in being.
-var reconcilerKeys = []struct{ key, tool string }{
-	{"kustomize.toolkit.fluxcd.io/name", "Flux"},
-	{"kueue.x-k8s.io/multikueue-origin", "MultiKueue"},
-	{"karmada.io/managed", "Karmada"},
-	{"configmanagement.gke.io/managed", "Config Sync"},
-	{"config.k8s.io/owning-inventory", "Config Sync or kpt"},
-	{"kapp.k14s.io/app", "kapp"},
+// markedBy names the tool of the Job's first mark with a meaning, or is empty.
+func markedBy(job *metav1.ObjectMeta, meaning marks.Meaning) string {
+	for _, mark := range marks.All {
+		if mark.Meaning != meaning {
+			continue
+		}
+		switch value, place := mark.Find(job); {
+		case place == "" || meaning == marks.ReleasedIfNamed && !tracksJob(value, job):
+		case meaning == marks.ReleasedIfApplied:
+			return fmt.Sprintf("%s (%s %s on an applied Job)", mark.Tool, place, mark.Key)
+		default:
+			return fmt.Sprintf("%s (%s %s)", mark.Tool, place, mark.Key)
+		}
+	}
+	return ""
 }
 
-// reconcilerManagers are how the field managers of such tools begin.
+// reconcilerManagers begin the field managers of tools that keep every object that they manage in being.
 var reconcilerManagers = []struct{ prefix, tool string }{
 	{"hashicorp", "Terraform"},
 	{"terraform", "Terraform"},
@@ -66,13 +70,8 @@ var reconcilerManagers = []struct{ prefix, tool string }{
 }
 
 func toolThatRecreatesHooks(job *metav1.ObjectMeta) string {
-	for _, r := range reconcilerKeys {
-		switch {
-		case has(job.Labels, r.key):
-			return r.tool + " (label " + r.key + ")"
-		case has(job.Annotations, r.key):
-			return r.tool + " (annotation " + r.key + ")"
-		}
+	if tool := markedBy(job, marks.Reconciled); tool != "" {
+		return tool
 	}
 	for _, r := range reconcilerManagers {
 		if managedBy(job, r.prefix) {
@@ -93,27 +92,20 @@ func isArgoDeleteHook(job *metav1.ObjectMeta) bool {
 	lists := func(annotation string, hooks ...string) bool {
 		return slices.ContainsFunc(strings.Split(job.Annotations[annotation], ","), func(hook string) bool { return among(hooks, hook) })
 	}
-	return lists(argoHook, "PreDelete", "PostDelete") || managedBy(job, "argocd") && lists(helmHook, "pre-delete", "post-delete")
+	return lists(marks.ArgoHook, "PreDelete", "PostDelete") ||
+		managedBy(job, "argocd") && lists(marks.HelmHook, "pre-delete", "post-delete")
 }
 
 // releaseTool finds the tools that apply the Job as part of an application.
 func releaseTool(job *metav1.ObjectMeta) string {
-	applied := has(job.Annotations, corev1.LastAppliedConfigAnnotation) || manager(job, isApply) != "" || managedBy(job, "argocd")
-	switch {
-	case has(job.Annotations, "meta.helm.sh/release-name"):
-		return "Helm (annotation meta.helm.sh/release-name)"
-	case has(job.Labels, "helm.toolkit.fluxcd.io/name"):
-		return "Flux (label helm.toolkit.fluxcd.io/name)"
-	case tracksJob(job.Annotations["argocd.argoproj.io/tracking-id"], job):
-		return "Argo CD (annotation argocd.argoproj.io/tracking-id)"
-	case applied && has(job.Labels, "argocd.argoproj.io/instance"):
-		return "Argo CD (label argocd.argoproj.io/instance on an applied Job)"
-	case applied && has(job.Labels, "app.kubernetes.io/instance"):
-		return "Argo CD or another tool (label app.kubernetes.io/instance on an applied Job)"
-	case managedBy(job, "argocd"):
-		return "Argo CD (its field manager)"
+	tool := cmp.Or(markedBy(job, marks.Released), markedBy(job, marks.ReleasedIfNamed))
+	if managedBy(job, "argocd") {
+		return cmp.Or(tool, markedBy(job, marks.ReleasedIfApplied), "Argo CD (its field manager)")
 	}
-	return ""
+	if has(job.Annotations, corev1.LastAppliedConfigAnnotation) || manager(job, isApply) != "" {
+		return cmp.Or(tool, markedBy(job, marks.ReleasedIfApplied))
+	}
+	return tool
 }
 
 // otherApplier is the general rule, for the tools that no list names. A person runs
