@@ -5,6 +5,8 @@ export GOFLAGS = -trimpath -buildvcs=false
 # The Kubernetes versions that e2e installs. With KUBE_BIN set, it runs once, on the programs in that folder.
 KUBERNETES ?= $(if $(KUBE_BIN),own,1.24.3 1.34.3)
 FUZZTIME ?= 30s
+SEED ?= 1
+SEEDS ?= 2500
 
 # The chart's version is that of the binary and the image too: main.go embeds this file.
 override VERSION := $(shell sed -n 's/^version: *//p' charts/jobsweep/Chart.yaml)
@@ -20,13 +22,17 @@ comma := ,
 need = PATH="$$PATH:$(TOOLS)/$(2)/bin"; command -v $(1) >/dev/null || micromamba create -q -y -p "$(TOOLS)/$(2)" -c conda-forge $(3) || \
 	{ echo "$(1) is missing: install it, or install micromamba so that make can fetch it from conda-forge" >&2; exit 1; }
 
-.PHONY: build test e2e e2e-node e2e-cross bench fuzz lint vet-cross dist
+.PHONY: build test simulate e2e e2e-node e2e-cross bench fuzz lint vet-cross dist
 
 build:
 	go build -o jobsweep .
 
 test:
 	go test ./...
+
+# Each seed has 40 Jobs. The seeds of one process run in turn, so start several with other SEEDs to use more cores.
+simulate:
+	go test -count=1 -timeout 0 ./cleanup/simulation -v -seed $(SEED) -seeds $(SEEDS) $(ARGS)
 
 e2e:
 	set -e; for version in $(KUBERNETES); do \

@@ -12,7 +12,6 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 
 	"github.com/jobsweep/jobsweep/cleanup/internal/judge"
 	"github.com/jobsweep/jobsweep/cleanup/internal/kube"
@@ -40,18 +39,14 @@ func FindJobs(ctx context.Context, client Client, options Options, name string) 
 	cluster := options.connect(client)
 	var found []*ClusterJob
 	for _, namespace := range options.scope().NamespacesToList() {
-		err := kube.List(ctx, cluster.Caller(), "", func(ctx context.Context, list metav1.ListOptions) (*batchv1.JobList, error) {
-			list.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, name).String()
-			return cluster.Client.BatchV1().Jobs(namespace).List(ctx, list)
-		}, func(page *batchv1.JobList) {
-			for i := range page.Items {
-				if job := &page.Items[i]; job.Name == name && options.scope().Covers(job.Namespace) {
-					found = append(found, &ClusterJob{object: job, logs: podlog.NewReader(cluster), runs: map[string]podlog.Run{}})
-				}
-			}
-		})
+		jobs, err := kube.Named(ctx, cluster.Caller(), cluster.Client.BatchV1().Jobs(namespace).List, name)
 		if err != nil {
 			return nil, kube.Explain("list", "jobs", namespace, err)
+		}
+		for i := range jobs.Items {
+			if job := &jobs.Items[i]; job.Name == name && options.scope().Covers(job.Namespace) {
+				found = append(found, &ClusterJob{object: job, logs: podlog.NewReader(cluster), runs: map[string]podlog.Run{}})
+			}
 		}
 	}
 	for _, job := range found {

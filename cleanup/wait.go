@@ -16,6 +16,8 @@ type (
 	Outcome = wait.Outcome
 	// LogTail is the end of the log of a Job's deciding container.
 	LogTail = wait.LogTail
+	// LogLine is a line that a run of a container wrote. Its text is safe to print.
+	LogLine = wait.LogLine
 )
 
 // The outcomes. Only OutcomeSucceeded means that the work is known to be done.
@@ -26,9 +28,10 @@ const (
 	OutcomeStuck     = wait.Stuck
 	OutcomeDeleted   = wait.Deleted // before it was seen to finish
 	OutcomeTimedOut  = wait.TimedOut
+	OutcomeBlocked   = wait.Blocked
 )
 
-// ErrWaitTimedOut is returned by a Wait whose time ran out before it could list the Jobs.
+// ErrWaitTimedOut is returned by a Wait whose time ran out before it had found the Jobs.
 var ErrWaitTimedOut = wait.ErrTimedOut
 
 // Wait watches Jobs in the one namespace of Options.Namespaces until the
@@ -45,6 +48,6 @@ func Wait(ctx context.Context, client Client, options Options, query WaitQuery) 
 	}
 	return wait.Run(ctx, wait.Config{
 		Cluster: options.connect(client), Namespace: options.Namespaces[0], Selector: options.Selector, Policy: options.Policy,
-		Timeout: options.Timeout, Concurrency: options.Concurrency, Streams: DefaultWatchStreams,
+		Timeout: options.Timeout, Concurrency: options.Concurrency, Streams: DefaultWatchStreams, StreamsPerNode: options.StreamsPerNode,
 	}, query)
 }

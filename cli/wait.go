@@ -3,7 +3,10 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
+	"log/slog"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -23,28 +26,39 @@ type waitDocument struct {
 	Items []cleanup.WaitResult `json:"items"`
 }
 
+// waitFlags are those that only wait has.
+type waitFlags struct {
+	tail            option[int]
+	create, blocked option[time.Duration]
+	follow          option[bool]
+}
+
 func (a *app) waitCommand(flags flagGroups) *cobra.Command {
-	tail := option[int]{value: defaultTailLines}
+	own := waitFlags{tail: option[int]{value: defaultTailLines}}
 	which := borrow(newGroup("Which Jobs"),
 		borrowed{flags.scope, "namespace", "their namespace (default the context's)"},
 		borrowed{flags.scope, "selector", "in place of names, the Jobs that have these labels now"},
-		borrowed{flags.run, "timeout", "give up after this long, with exit code 6 (default never)"},
 		borrowed{flags.policy, "sidecar", ""},
 		borrowed{flags.policy, "policy", "a policy file, for the sidecars that it names"},
 	)
+	patience := borrow(newGroup("How long"), borrowed{flags.run, "timeout", "give up after this long, with exit code 6 (default never)"})
+	bind(patience, &own.create, "create-timeout", "", "DURATION", parseDuration, "how long a Job may take to appear (default 0s)")
+	bind(patience, &own.blocked, "blocked-timeout", "", "DURATION", parseBlockedTimeout,
+		"give up on a Job that has been blocked this long, with exit code 6 (default never)")
 	output := answerFlags(flags, "json, or none for the exit code alone (default text)")
-	bind(output, &tail, "tail", "", "N", parseTail, "print the last N lines of the deciding log (default 20)")
+	bind(output, &own.tail, "tail", "", "N", parseTail, "print the last N lines of the deciding log (default 20)")
+	bindSwitch(output, &own.follow, "follow", "", parseSwitch, "print the work's log to stderr as it is written")
 	command := &cobra.Command{
 		Use:   "wait NAME... | -l SELECTOR",
 		Short: "Wait until Jobs end, and exit with their true outcome",
 		Long: `Wait until each Job's outcome is known, then print its verdict, its cause and the end of the log that decided it.
 
-Exit codes: 0 succeeded, 4 failed, 5 disputed, 6 no outcome (stuck, deleted unfinished, or --timeout).
+Exit codes: 0 succeeded, 4 failed, 5 disputed, 6 no outcome (stuck, blocked, deleted unfinished, or --timeout).
 Among several Jobs, 4 beats 5, and 5 beats 6.`,
 		ValidArgsFunction: a.completeNames(severalJobs),
-		RunE:              a.action(func(ctx context.Context, args []string) error { return a.wait(ctx, args, tail.value) }),
+		RunE:              a.action(func(ctx context.Context, args []string) error { return a.wait(ctx, args, &own) }),
 	}
-	withFlags(command, which, output, flags.connection)
+	withFlags(command, which, patience, output, flags.connection)
 	return command
 }
 
@@ -56,8 +70,36 @@ func parseTail(s string) (int, error) {
 	return n, nil
 }
 
-func (a *app) wait(ctx context.Context, args []string, tailLines int) error {
-	query := cleanup.WaitQuery{TailLines: tailLines, Notify: func(message string) { a.note("%s", message) }}
+// parseBlockedTimeout gives 0 for never.
+func parseBlockedTimeout(s string) (time.Duration, error) {
+	if age, err := policy.ParseAge(s); err == nil && age == policy.Never {
+		return 0, nil
+	}
+	if d, err := parseDuration(s); err == nil && d > 0 {
+		return d, nil
+	}
+	return 0, errors.New("write a duration such as 2m, or never: every new pod is blocked for a moment")
+}
+
+// printLogLine marks the line with its run, so that it cannot pass for our own words, or for a command to a CI system.
+func (a *app) printLogLine(line cleanup.LogLine) {
+	if a.LogFormat.value == logText {
+		fmt.Fprintf(a.console, "[%s] %s\n", line.Run(), line.Text)
+		return
+	}
+	record := slog.NewRecord(time.Now(), slog.LevelInfo, line.Text, 0) // whatever --log-level is, since it was asked for
+	record.Add("pod", line.Pod, "container", line.Container, "restartCount", line.RestartCount)
+	_ = a.log.Handler().Handle(context.Background(), record) // there is nowhere to report that stderr has failed
+}
+
+func (a *app) wait(ctx context.Context, args []string, flags *waitFlags) error {
+	query := cleanup.WaitQuery{
+		TailLines: flags.tail.value, CreateTimeout: flags.create.value, BlockedTimeout: flags.blocked.value,
+		Notify: func(message string) { a.note("%s", message) },
+	}
+	if flags.follow.value {
+		query.Follow = a.printLogLine
+	}
 	for _, arg := range args {
 		name, err := parseJobName(arg)
 		if err != nil {

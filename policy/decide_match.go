@@ -85,6 +85,11 @@ func (s *Subject) chooseRule() verdict.Verdict {
 	for _, i := range s.traits.candidateRules {
 		s.settings = s.namespace.inventory.settings[i]
 		rule := s.settings.rule
+		if rule != nil && s.namespace.unread != "" && s.namespace.fitOf(rule.Match.NamespaceSelector) == mayFit {
+			// Neither this rule nor a later one is known to apply.
+			s.settings = s.namespace.inventory.settings[len(s.namespace.inventory.settings)-1]
+			return s.verdict()
+		}
 		if rule != nil && rule.Match.NamespaceSelector != nil && !rule.Match.NamespaceSelector.Matches(s.namespace.labels) {
 			continue
 		}

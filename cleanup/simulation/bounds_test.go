@@ -24,6 +24,8 @@ func newLoad() load { return load{map[string]*rate.Limiter{}, map[string]int{}} 
 func (p *process) countRequest(r model.Request) {
 	what, interval, burst := r.Verb+" "+r.URL.Path, 200*time.Millisecond, 100
 	switch query := r.URL.Query(); {
+	case r.Verb == "list" && query.Has("fieldSelector"): // which costs what a get does
+		what += "?" + query.Get("fieldSelector")
 	case r.Verb == "list" && p.name == "watch":
 		what, interval, burst = what+"?"+query.Get("labelSelector"), 55*time.Second, 4
 	case r.Verb == "watch":

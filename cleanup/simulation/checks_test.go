@@ -155,7 +155,8 @@ func (j *job) checkWait(result cleanup.WaitResult) {
 	j.tally.waits++
 	switch result.Outcome {
 	case cleanup.OutcomeSucceeded, cleanup.OutcomeFailed:
-		j.checkVerdict("wait", verdict.Verdict{State: verdict.State(result.Outcome), Findings: result.Findings})
+		mayRetry := slices.ContainsFunc(result.Findings, func(f verdict.Finding) bool { return f.Code == "may-retry" })
+		j.checkVerdict("wait", verdict.Verdict{State: verdict.State(result.Outcome), Disputed: mayRetry, Findings: result.Findings})
 	case cleanup.OutcomeDeleted:
 		if !j.deleted {
 			j.violate(j.uid(), "wait says that it was deleted")
@@ -165,10 +166,40 @@ func (j *job) checkWait(result cleanup.WaitResult) {
 	if tail := result.Log; tail != nil && tail.Problem == "" && len(tail.Lines) > 0 && result.State.Finished() {
 		last := strings.TrimRight(tail.Lines[len(tail.Lines)-1], ".…")
 		endsSo := func(r *run) bool {
-			return r.exit == nil || bytes.HasSuffix(bytes.TrimRight(r.written, ".\n"), []byte(last))
+			ends := func(log string) bool { return strings.HasSuffix(strings.TrimRight(log, ".\n"), last) }
+			return r.exit == nil || ends(string(r.written)) || ends(strings.TrimSuffix(string(r.written), r.cutLine))
 		}
 		if !slices.ContainsFunc(j.pods[tail.Pod].allRuns, endsSo) {
 			j.violate(j.uid(), "wait gives %.60q as the last line, and names no problem", last)
+		}
+	}
+}
+
+// liveLog is what a wait that follows has passed on, by the name of each run.
+type liveLog struct {
+	lines map[string][]string
+	notes string
+}
+
+func (l *liveLog) add(line cleanup.LogLine) {
+	l.lines[line.Run()] = append(l.lines[line.Run()], line.Text)
+}
+func (l *liveLog) note(message string) { l.notes += message + "\n" }
+
+// checkFollowed checks that the lines of a run that has no note are the truth, and that no other has a line twice.
+func (j *job) checkFollowed(live *liveLog, finished bool) {
+	for _, p := range j.allPods {
+		for _, r := range p.allRuns {
+			name := cleanup.LogLine{Pod: p.object.Name, Container: r.container, RestartCount: r.restartCount}.Run()
+			lines, noted := live.lines[name], strings.Contains(live.notes, name+":")
+			owed := len(lines) > 0 || finished && r.container == "main" && r.served() && r.exit != nil && j.failure == ""
+			switch {
+			case !noted && owed && strings.Join(lines, "\n") != strings.TrimSuffix(string(r.written), "\n"):
+				j.violate(p.object.Name, "wait passed on %d of the %d lines of %s, with no note", len(lines), r.lines, r)
+			case len(slices.Compact(slices.Sorted(slices.Values(lines)))) < len(lines):
+				j.violate(p.object.Name, "wait passed on a line of %s twice", r)
+			}
+			j.tally.followedLines += len(lines)
 		}
 	}
 }

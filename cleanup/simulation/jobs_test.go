@@ -28,6 +28,7 @@ type job struct {
 	// failure is the reason for which the controller gave it up.
 	failure                    string
 	finished, deleted, damaged bool
+	finishedAt                 time.Time
 	// saved is its latest entry.json.
 	saved *entry
 }
@@ -198,8 +199,8 @@ func (j *job) startTimers(d dice) {
 	if j.deletedAfter > 0 {
 		j.after(j.deletedAfter, func() { j.locked(func() { j.remove("a user") }) })
 	}
-	if d.oneIn(6) {
-		j.after(d.upToOneOf(time.Second, 20*time.Second), j.wait)
+	if follows := d.oneIn(2); d.oneIn(6) {
+		j.after(d.upToOneOf(time.Second, 20*time.Second), func() { j.wait(follows) })
 	}
 }
 
@@ -241,7 +242,7 @@ func (j *job) finish() {
 	if j.finished || j.deleted || j.ctx.Err() != nil {
 		return
 	}
-	if j.finished = true; j.failure != "" {
+	if j.finished, j.finishedAt = true, time.Now(); j.failure != "" {
 		j.addCondition(batchv1.JobFailed)
 		return
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/jobsweep/jobsweep/cleanup/internal/store"
 	"github.com/jobsweep/jobsweep/internal/expect"
 	"github.com/jobsweep/jobsweep/policy"
+	"github.com/jobsweep/jobsweep/policy/verdict"
 )
 
 const auditRule = "audits"
@@ -143,16 +144,21 @@ func pass(ctx context.Context, p *process) {
 	}
 }
 
-func (j *job) wait() {
+func (j *job) wait(follows bool) {
 	j.runProcess("wait", func(ctx context.Context, p *process) {
 		options := cleanup.Options{Policy: thePolicy, Namespaces: []string{j.object.Namespace}, Timeout: 2 * time.Minute}
 		query := cleanup.WaitQuery{Names: []string{j.object.Name}, TailLines: 3}
+		live := liveLog{lines: map[string][]string{}}
+		if follows {
+			query.Follow, query.Notify = live.add, live.note
+		}
 		results, err := cleanup.Wait(ctx, p.client, options, query)
 		j.locked(func() {
 			j.note(j.uid(), "wait returns %d results, and the error %v", len(results), err)
 			for _, result := range results {
 				if p.alive.Err() == nil {
 					j.jobs[string(result.UID)].checkWait(result)
+					j.jobs[string(result.UID)].checkFollowed(&live, follows && result.Reported != verdict.ReportedNone)
 				}
 			}
 		})

@@ -1,11 +1,13 @@
 package simulation
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
 	"net/http"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/jobsweep/jobsweep/e2e/harness"
@@ -114,15 +116,16 @@ var timestamp = regexp.MustCompile(`^\d{4}-\S* ?`)
 
 // tear may return only the start of a record. It needs the lock.
 //
-// No log breaks off twice at the same place, and no stream just when it would have sent its first
-// byte. Nobody could tell those from a log that ends there.
+// No log breaks off twice at the same place, just before a cut last line, or just when it would have
+// sent its first byte. Nobody could tell those from a log that ends there.
 func (a *logAnswer) tear(record []byte) []byte {
 	kept := record[:pick(a.dice, 0, a.dice.IntN(len(record)))]
 	place := string(timestamp.ReplaceAll(kept, nil))
 	if place == "" {
 		place = string(timestamp.ReplaceAll(a.last, nil))
 	}
-	if !a.dice.oneIn(4) || a.brokeOffAt[place] || a.sent+len(kept) == 0 {
+	isCutLine := func(r *run) bool { return r.cutLine != "" && bytes.HasSuffix(record, []byte(r.cutLine)) }
+	if slices.ContainsFunc(a.allRuns, isCutLine) || !a.dice.oneIn(4) || a.brokeOffAt[place] || a.sent+len(kept) == 0 {
 		return record
 	}
 	a.brokeOffAt[place], a.how = true, tornLogs

@@ -108,7 +108,7 @@ func (p *pod) runContainers(d dice) (succeeded bool) {
 		native.Go(func() { p.runContainer(needed, own, "native", program{lasts: time.Hour}) })
 	}
 	if own := d.split(); p.job.lingeringSidecar {
-		lasts := own.upToOneOf(time.Minute, 20*time.Minute)
+		lasts := min(own.upToOneOf(time.Minute, 20*time.Minute), time.Until(p.began.Add(busyTime+5*time.Minute)))
 		proxy.Go(func() { p.runContainer(p.wanted, own, "proxy", program{lasts: lasts}) })
 	}
 	succeeded = p.runWork(d)
@@ -130,6 +130,7 @@ func (p *pod) runWork(d dice) (succeeded bool) {
 			p.locked(func() { p.job.giveUp(batchv1.JobReasonBackoffLimitExceeded) })
 		}
 		if !p.awaitRestart(d, r) {
+			r.log.End()
 			p.reportExit(r)
 			return false
 		}

@@ -36,6 +36,8 @@ type run struct {
 
 	written []byte
 	lines   int
+	// cutLine is the end of what was written, if the file lacks its last newline. No request for the last lines gets it.
+	cutLine string
 	// fileStart is how much has been rotated away.
 	fileStart int
 	// writtenBeforePass is how much had been written when the latest pass began.
@@ -124,6 +126,7 @@ func (r *run) rotate(d dice) {
 	r.pod.note(r.pod.object.Name, "%s is rotated after %d lines, %d bytes; streams skip: %t", r, r.lines, r.fileStart, skips)
 	if d.oneIn(4) {
 		r.print(r.nextLine(0))
+		r.print(r.nextLine(0)) // one line that comes twice looks like two that were written at once
 		r.log.Repeat()
 	}
 }
@@ -134,7 +137,7 @@ func (r *run) end(d dice, work program, speaks bool) {
 	} else if speaks && !r.pod.settings.calm && d.oneIn(20) {
 		cut := strings.TrimSuffix(r.nextLine(0), "\n")
 		r.log.EndInCutLine(cut)
-		r.written = append(r.written, cut...)
+		r.written, r.cutLine = append(r.written, cut...), cut
 	}
 	if r.log.End(); work.removed {
 		r.log.Remove()

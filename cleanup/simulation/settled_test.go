@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/jobsweep/jobsweep/cleanup"
 	"github.com/jobsweep/jobsweep/internal/expect"
@@ -57,6 +58,7 @@ func (w *world) checkLogsOf(ctx context.Context, e *cleanup.ArchiveEntry, whole 
 func (j *job) checkSettled(whole map[*run]bool) {
 	s := j.settings
 	switch kept := j.finished && !j.deleted; {
+	case j.endsLate():
 	case kept && s.passEvery > 0 && j.object.Namespace != auditNamespace:
 		j.violate(j.uid(), "is long due, and still there")
 	case j.damaged: // only a pass that deletes it reads every file again
@@ -69,6 +71,14 @@ func (j *job) checkSettled(whole map[*run]bool) {
 			r.count(whole)
 		}
 	}
+}
+
+// endsLate reports a Job that had too little time to fall due, and for a lost log to count as gone.
+func (j *job) endsLate() bool {
+	late := func(end time.Time) bool { return time.Since(end) < 30*time.Minute }
+	return late(j.finishedAt) || slices.ContainsFunc(j.allPods, func(p *pod) bool {
+		return slices.ContainsFunc(p.allRuns, func(r *run) bool { return r.exit == nil || late(r.exit.FinishedAt.Time) })
+	})
 }
 
 func (j *job) checkHasEntry() {

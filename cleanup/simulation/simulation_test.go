@@ -14,12 +14,12 @@ import (
 var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed")
 	seeds     = flag.Uint64("seeds", 30, "how many seeds to run")
-	keepGoing = flag.Bool("keep-going", false, "go on after a seed has failed, and print no trace")
+	keepGoing = flag.Bool("keep-going", false, "go on after a seed has failed")
 )
 
 // tally counts what the seeds did, so that a model which has stopped doing something is noticed.
 type tally struct {
-	jobs, deletedByPasses, waits, wholeLogs, markedLogs int
+	jobs, deletedByPasses, waits, followedLines, wholeLogs, markedLogs int
 	// calmLogs have a line, and were saved by a watch with no fault and no rotation.
 	calmLogs, calmLogsMarked int
 }
@@ -44,7 +44,7 @@ func TestSimulation(t *testing.T) {
 	if *seeds < 30 {
 		return
 	}
-	if min(total.deletedByPasses, total.waits, total.wholeLogs, total.markedLogs, total.calmLogs) == 0 {
+	if min(total.deletedByPasses, total.waits, total.followedLines, total.wholeLogs, total.markedLogs, total.calmLogs) == 0 {
 		t.Error("a part of the simulation never ran")
 	}
 	if total.calmLogsMarked*100 > total.calmLogs {
@@ -56,9 +56,6 @@ func TestSimulation(t *testing.T) {
 func (w *world) report(seed uint64) string {
 	first := w.violations[0]
 	lines := []string{fmt.Sprintf("seed %d: %s", seed, first)}
-	if *keepGoing {
-		return lines[0]
-	}
 	lines = append(lines, fmt.Sprintf("settings: %+v", w.settings))
 	for _, e := range w.trace {
 		if e.at <= first.at && (e.job == "" || strings.HasPrefix(first.job, e.job) || strings.HasPrefix(e.job, first.job)) {

@@ -92,7 +92,9 @@ func (l *ContainerLog) Remove() *ContainerLog {
 }
 
 // End says that the container has exited, which ends the streams that follow it.
-func (l *ContainerLog) End() *ContainerLog { return l.change(func() { l.ended = true }) }
+func (l *ContainerLog) End() *ContainerLog {
+	return l.change(func() { l.ended, l.awaitsRestart = true, false })
+}
 
 // FailWith makes each answer end, after what was printed, with a text and no newline. That is how a kubelet, having
 // already sent status 200, reports an error such as "failed to open log file". An empty text takes the fault away.

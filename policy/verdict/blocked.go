@@ -38,7 +38,7 @@ func (q *inquiry) findProgress() {
 		q.find(codeNoPod, "it has had no pod for longer than any wait between tries; its Events may say why")
 		q.verdict.BlockedSince = q.lastChange().time()
 	}
-	q.find(codeInProgress, "it has no Complete or Failed condition, and counters never finish a Job (%d of %s, %d failed, %d active)",
+	q.find(codeInProgress, "Kubernetes has not marked it Complete or Failed yet (%d of %s, %d failed, %d active)",
 		q.job.succeeded, text.Count(q.job.needed(), "completion"), q.job.failed, q.job.active)
 	if podless && !neverTried && q.verdict.BlockedSince.IsZero() {
 		q.find(codeNoPod, "no pod is running: the controller is waiting before the next try, or cannot create a pod")

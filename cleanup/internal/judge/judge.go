@@ -28,6 +28,14 @@ func NewEvidence(p policy.Policy, job *batchv1.Job, namespace *corev1.Namespace)
 	return Evidence{inventory}
 }
 
+// NewEvidenceWithoutNamespace is NewEvidence for a Job whose Namespace could not be read.
+// The decision says so, and names no rule that the Namespace's labels might have ruled out.
+func NewEvidenceWithoutNamespace(p policy.Policy, job *batchv1.Job) Evidence {
+	e := NewEvidence(p, job, nil)
+	e.inventory.MarkUnread(job.Namespace, "its Namespace")
+	return e
+}
+
 // AddPod keeps only a slim record of the pod.
 func (e Evidence) AddPod(pod *corev1.Pod) { e.inventory.AddPod(pod) }
 

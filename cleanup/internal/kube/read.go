@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 )
 
 const (
@@ -50,6 +51,18 @@ func List[L metav1.ListInterface](
 			options.Continue, expiries = token, expiries+1
 		}
 	}
+}
+
+// Named lists the objects that have a name. The fake clientset returns all others too.
+func Named[L metav1.ListInterface](
+	ctx context.Context, c *Caller, list func(context.Context, metav1.ListOptions) (L, error), name string,
+) (found L, err error) {
+	options := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, name).String()}
+	err = c.Do(ctx, func(ctx context.Context) (err error) {
+		found, err = list(ctx, options)
+		return err
+	})
+	return found, err
 }
 
 // EachJob is List for Jobs. A Job that take holds on to keeps its whole page in memory.

@@ -82,6 +82,14 @@ var (
 	errorAfterLog = regexp.MustCompile(`(?:(` + answerCannotReadOn + `) "[^"\n]+"|(` + answerCannotFollow + `)): [^\n]+\n?$`)
 )
 
+// mayBeBrokenError reports an answer that reads like the start of one of those errors.
+func mayBeBrokenError(answer string) bool {
+	startsAlike := func(opening string) bool {
+		return strings.HasPrefix(opening, answer) || strings.HasPrefix(answer, opening)
+	}
+	return answer != "" && !strings.Contains(answer, "\n") && (startsAlike("unable to retrieve") || startsAlike("failed to "))
+}
+
 // cannotFollow reports an error that says that a node has no inotify instance left.
 func cannotFollow(err error) bool {
 	missing, ok := errors.AsType[*Missing](err)

@@ -21,7 +21,7 @@ const (
 	comparedBytes = 512
 )
 
-var errEndNotServed = errors.New("the end of the log cannot be asked for")
+var errEndNotServed = errors.New("the pod or its container went before the last line could be asked for")
 
 func lastOf(content []byte) []byte { return content[max(len(content)-comparedBytes, 0):] }
 
@@ -154,11 +154,11 @@ func (f *follower) catchUp(ctx context.Context) error {
 	return errBrokenOff
 }
 
-// readRest asks for the last line and then, unless that is ours, for all that follows ours.
+// readRest asks for the last line, and then for all that follows ours. A line that a crash has cut shows only there.
 func (f *follower) readRest(ctx context.Context, run Run) (lastLine lastLineCheck, rest joined, err error) {
 	if !f.empty() {
 		answer, err := f.ask(ctx, run, lastLineRequest())
-		if lastLine = f.compareLastLine(answer); err != nil || lastLine == lastLineIsOurs {
+		if lastLine = f.compareLastLine(answer); err != nil {
 			return lastLine, rest, err
 		}
 	}

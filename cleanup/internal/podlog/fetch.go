@@ -58,6 +58,9 @@ func (r *Reader) Fetch(ctx context.Context, run Run, log *Log) error {
 	if err == nil {
 		log.Start, err = d.checkStart(ctx)
 	}
+	if errors.Is(err, errRunUnknown) {
+		log.Middle, err = DoubtOtherRun, nil
+	}
 	if err != nil {
 		d.keepOnlyRealLines(ctx, err)
 		return err
@@ -104,7 +107,7 @@ func (r *Reader) ask(ctx context.Context, run Run, options corev1.PodLogOptions)
 func (d *download) refuseKubeletError(ctx context.Context) error {
 	missing := classifyBody(d.got.first, d.got.last)
 	if missing == nil {
-		return nil
+		return d.refuseBrokenError(ctx)
 	}
 	answer, err := d.ask(ctx, d.run, lastLineRequest())
 	if err != nil && !IsMissing(err) {
@@ -120,6 +123,21 @@ func (d *download) refuseKubeletError(ctx context.Context) error {
 		return unavailable("file-missing", missing.Reason)
 	}
 	return missing
+}
+
+// refuseBrokenError is refuseKubeletError for an error text that broke off on its way.
+func (d *download) refuseBrokenError(ctx context.Context) error {
+	if !mayBeBrokenError(string(d.got.first)) {
+		return nil
+	}
+	options := d.log.firstRequest()
+	options.Timestamps = true
+	answer, err := d.ask(ctx, d.run, options)
+	_, line, stamped := cutTimestamp(answer.first)
+	if compared := d.got.first[:min(len(d.got.first), comparedBytes)]; err == nil && (!stamped || !bytes.HasPrefix(line, compared)) {
+		return errBrokenOff
+	}
+	return err
 }
 
 // checkStart says why the log may lack its start: the kubelet serves only the file since the last rotation.
@@ -155,7 +173,7 @@ func (d *download) checkEnd(ctx context.Context) error {
 		return err
 	case tail.size == 0 && d.got.size > 0:
 		return unavailable("no-last-line", "the kubelet sent the log, and then nothing when it was asked for the last lines")
-	case bytes.HasSuffix(d.got.last, tail.last):
+	case bytes.HasSuffix(d.got.last, tail.last) && (tail.size == d.got.size || bytes.Contains(tail.last, []byte("\n"))):
 		return nil
 	}
 	if missing := classifyBody(tail.first, tail.last); missing != nil {

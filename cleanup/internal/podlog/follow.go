@@ -3,6 +3,7 @@ package podlog
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"sync/atomic"
 	"time"
@@ -96,7 +97,7 @@ func (f *follower) follow(ctx context.Context) {
 		if cannotFollow(err) || err == nil && f.seeEndEarly(ctx, result) {
 			pause = longestPause
 		}
-		f.awaitEnd(ctx, pause)
+		f.await(ctx, pause, func(status runStatus) bool { return !status.stillWritten() })
 	}
 }
 
@@ -110,11 +111,11 @@ func (f *follower) noteStreamError(run Run, result joined, err error) {
 	}
 }
 
-// awaitEnd waits for a time, or until the status shows that the run is over.
-func (f *follower) awaitEnd(ctx context.Context, patience time.Duration) {
+// await waits for a time, or until the status passes a test.
+func (f *follower) await(ctx context.Context, patience time.Duration, test func(runStatus) bool) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	for status := f.status(); status.stillWritten() && ctx.Err() == nil; status = f.status() {
+	for status := f.status(); !test(status) && ctx.Err() == nil; status = f.status() {
 		select {
 		case <-status.changed:
 		case <-ctx.Done():
@@ -173,10 +174,25 @@ func (f *follower) cancelIfDead(ctx context.Context, cancel func(), activity *st
 	}
 }
 
-// checkStillRun is for an answer that does not repeat what was read before.
+// checkStillRun is for an answer that does not repeat what was read before. It waits no longer
+// than it must, because a pod that has ended may be gone in a second, before its last line is confirmed.
 func (f *follower) checkStillRun(ctx context.Context, asked Run, line time.Time) error {
-	if err := f.checkSameRun(ctx, asked, line, statusLag); err != nil || !asked.MayBeReplaced {
-		return err
+	if !asked.MayBeReplaced {
+		return nil
+	}
+	settled := func(s runStatus) bool { return s.podGone || s.listed && (!s.MayBeReplaced || s.surelyWrote(line)) }
+	if !asked.surelyWrote(line) {
+		f.await(ctx, statusLag, settled)
+	}
+	if !settled(f.status()) {
+		switch err := f.checkSameRun(ctx, asked, line, 0); {
+		case errors.Is(err, errRunUnknown): // the watch will soon have the pod's last state
+			if f.await(ctx, streamLinger, settled); !settled(f.status()) {
+				f.Middle = DoubtOtherRun
+			}
+		case err != nil:
+			return err
+		}
 	}
 	if !f.empty() {
 		line = time.Time{} // nothing is lost by asking again

@@ -19,6 +19,7 @@ const (
 	DoubtScratchFull    Doubt = "scratch-full"
 	DoubtRotatedAway    Doubt = "rotated-away"
 	DoubtRotated        Doubt = "rotated"
+	DoubtOtherRun       Doubt = "other-run"
 	DoubtStillRunning   Doubt = "still-running"
 	DoubtUnconfirmed    Doubt = "unconfirmed"
 	DoubtStreamEnded    Doubt = "stream-ended"
@@ -33,6 +34,7 @@ var doubtsInWords = map[Doubt]string{
 	DoubtScratchFull:    "scratch space ran short (--scratch-limit), so only its end was kept",
 	DoubtRotatedAway:    "the kubelet rotated the log while it was not being followed",
 	DoubtRotated:        "the kubelet rotated it while it was followed, and can then skip or repeat lines if they come fast",
+	DoubtOtherRun:       "its pod went while it was read, and if the container had restarted by then, these are a later run's lines",
 	DoubtStillRunning:   "the container was still running when it was saved",
 	DoubtUnconfirmed:    "the download may have broken off, and the kubelet did not confirm its last line",
 	DoubtStreamEnded:    "it was followed until the stream ended, but was rotated or removed before its last line could be confirmed",

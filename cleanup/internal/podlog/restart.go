@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/jobsweep/jobsweep/cleanup/internal/kube"
 )
@@ -14,11 +14,14 @@ import (
 // statusLag is how long a restart may take to show in the pod's status.
 const statusLag = time.Second
 
-var errOtherRun = errors.New("the container restarted while its log was read")
+var (
+	errOtherRun   = errors.New("the container restarted while its log was read")
+	errRunUnknown = errors.New("the pod went before it could show whether its container had restarted")
+)
 
 // checkSameRun returns errOtherRun if an answer whose first line has this time may be a later run's log. A request
 // cannot name a run, so after a restart that our copy of the status does not show yet, the answer is the next run's.
-// The time may be zero if it is unknown.
+// The time may be zero if it is unknown. errRunUnknown says that nobody can tell any more.
 func (r *Reader) checkSameRun(ctx context.Context, asked Run, line time.Time, lag time.Duration) error {
 	switch {
 	case !asked.MayBeReplaced || asked.surelyWrote(line):
@@ -29,13 +32,15 @@ func (r *Reader) checkSameRun(ctx context.Context, asked Run, line time.Time, la
 	if err := kube.Sleep(ctx, lag); err != nil {
 		return err
 	}
-	pod, err := kube.Get(ctx, r.cluster.Caller(), r.cluster.Client.CoreV1().Pods(asked.Namespace).Get, asked.Pod)
-	switch {
-	case apierrors.IsNotFound(err) || kube.LacksPermission(err):
-		return nil // our copy is all that there is to go by
-	case err != nil:
-		return kube.Explain("get", "pods", asked.Namespace, err)
-	case !asked.stillGets(Runs(pod), line):
+	// A wait may list pods, and need not be allowed to get them.
+	pods, err := kube.Named(ctx, r.cluster.Caller(), r.cluster.Client.CoreV1().Pods(asked.Namespace).List, asked.Pod)
+	if err != nil {
+		return kube.Explain("list", "pods", asked.Namespace, err)
+	}
+	switch i := slices.IndexFunc(pods.Items, func(pod corev1.Pod) bool { return pod.Name == asked.Pod }); {
+	case i < 0:
+		return errRunUnknown
+	case !asked.stillGets(Runs(&pods.Items[i]), line):
 		return errOtherRun
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -121,9 +122,10 @@ type answer struct {
 	following bool
 	sameRun   func(time.Time) error
 	from      Position
-	toSkip    int64 // bytes of the lines at from.Line that have not been repeated yet
-	placed    bool  // all that was read before has been passed
-	line      int64 // the time of the current line, or 0 if it has none
+	toSkip    int64   // bytes of the lines at from.Line that have not been repeated yet
+	placed    bool    // all that was read before has been passed
+	line      int64   // the time of the current line, or 0 if it has none
+	recent    []int64 // the times of the lines before it
 	// mayBeginMidLine is set until the first line of an answer to a request with sinceTime.
 	mayBeginMidLine bool
 }
@@ -160,11 +162,24 @@ func (a *answer) startLine(piece []byte, broken bool) ([]byte, error) {
 		return nil, nil // the rest of a line that began before sinceTime, which an earlier answer had
 	case !stamped:
 		return nil, notALine(piece)
-	case a.following && a.added && time.Unix(0, a.line).Sub(at) > largestReordering:
+	case a.following && a.added && a.startsOver(at.UnixNano()):
 		return nil, errStartedOver
 	}
 	a.line = at.UnixNano()
 	return content, nil
+}
+
+// startsOver reports a line that lies far back, or whose very time an earlier line had. It remembers any other.
+func (a *answer) startsOver(line int64) bool {
+	const most = 4096
+	if line < a.line && (time.Duration(a.line-line) > largestReordering || slices.Contains(a.recent, line)) {
+		return true
+	}
+	if len(a.recent) == 2*most {
+		a.recent = append(a.recent[:0], a.recent[most:]...)
+	}
+	a.recent = append(a.recent, a.line)
+	return false
 }
 
 // holdBack keeps the end of an answer that is no whole line, less any error that the kubelet has added to it.

@@ -64,7 +64,8 @@ func (t *tracker) begin(j *trackedJob) *saveTask {
 	j.busy = true
 	task := &saveTask{
 		tracked: j, ref: j.ref(), object: j.object, podChanges: map[*trackedPod]int32{}, content: j.content,
-		changes: j.changes, hasUnsavedChanges: j.changes != j.savedChanges, failures: j.failures, wait: t.waitFor(j),
+		changes: j.changes, hasUnsavedChanges: j.changes != j.savedChanges || j.entryLags,
+		failures: j.failures, wait: t.waitFor(j),
 		finished: j.finished, deleted: j.deleted, inBacklog: j.inBacklog, finishedLately: j.finishedLately,
 		announced: j.announced, lacksNamespace: j.lacksNamespace,
 	}
@@ -138,6 +139,8 @@ type taskResult struct {
 	entrySaved bool
 	// lacksNamespace is set if the entry is to be written again once its Namespace can be read.
 	lacksNamespace bool
+	// wrote is set if it may have added a file to the archive.
+	wrote bool
 }
 
 func (t *tracker) end(task *saveTask, done taskResult) {
@@ -147,7 +150,7 @@ func (t *tracker) end(task *saveTask, done taskResult) {
 	if j.busy, j.failures = false, j.failures+1; done.logsSaved && !done.lacksNamespace {
 		j.failures = 0
 	}
-	if done.entrySaved {
+	if j.entryLags = (j.entryLags || done.wrote) && !done.entrySaved; done.entrySaved {
 		j.savedChanges, j.inBacklog, j.announced = task.changes, false, j.announced || task.finished || task.deleted
 		j.lacksNamespace = done.lacksNamespace
 		if _, waiting := t.unsaved[j]; j.changes == task.changes {

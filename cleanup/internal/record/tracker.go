@@ -57,6 +57,8 @@ type trackedJob struct {
 	wantsLogs bool
 	// lacksNamespace is set while its entry says that its Namespace could not be read, and that may pass.
 	lacksNamespace bool
+	// entryLags is set while the archive has files of it that its entry does not list.
+	entryLags bool
 	// ignored is set if the selector leaves it out.
 	ignored bool
 	// inBacklog is set on one that had finished before the watch began, until the archive has been looked at.

@@ -132,7 +132,7 @@ func (r *Recorder) startWatches() error {
 		if err := startWatch(source, recorderHandler[batchv1.Job, *batchv1.Job]{state, r.seeJob}); err != nil {
 			return err
 		}
-		if err := r.watchPods(namespace, "job-name"); err != nil {
+		if err := r.watchPods(r.newWatch("pods", namespace), "job-name"); err != nil {
 			return err
 		}
 	}
@@ -147,10 +147,10 @@ func (r *Recorder) watchCronJobs(namespace string) error {
 	return startWatch(source, recorderHandler[batchv1.CronJob, *batchv1.CronJob]{state, r.tracker.seeCronJob})
 }
 
-func (r *Recorder) watchPods(namespace, selector string) error {
-	pods := r.config.Cluster.Client.CoreV1().Pods(namespace)
+func (r *Recorder) watchPods(state *recorderWatch, selector string) error {
+	pods := r.config.Cluster.Client.CoreV1().Pods(state.namespace)
 	source := kube.Source[*corev1.PodList]{LabelSelector: selector, List: pods.List, Watch: pods.Watch}
-	return startWatch(source, recorderHandler[corev1.Pod, *corev1.Pod]{r.newWatch("pods", namespace), r.tracker.seePod})
+	return startWatch(source, recorderHandler[corev1.Pod, *corev1.Pod]{state, r.tracker.seePod})
 }
 
 // seeJob widens the watch of pods for a manualSelector Job, whose pods need not have the label job-name.
@@ -164,8 +164,9 @@ func (r *Recorder) seeJob(job *batchv1.Job, how sighting, deleted bool) {
 	}
 	ctx, namespace := r.watches.ctx, job.Namespace
 	r.watches.running.Go(func() {
-		for ctx.Err() == nil {
-			err := r.watchPods(namespace, "!job-name")
+		// One state for all tries, so that a later list shows which pods of an earlier one have gone.
+		for state := r.newWatch("pods", namespace); ctx.Err() == nil; {
+			err := r.watchPods(state, "!job-name")
 			if err == nil || ctx.Err() != nil {
 				r.watches.unlabelled.Store(namespace, err == nil)
 				return

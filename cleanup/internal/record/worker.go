@@ -118,6 +118,7 @@ func (r *Recorder) saveToArchive(ctx context.Context, task *saveTask) (done task
 		return taskResult{logsSaved: true, entrySaved: task.wait <= 0}, nil
 	}
 	draft := r.saver.Open(task.ref, task.finishedAt)
+	defer func() { done.wrote = draft.Wrote() }()
 	draft.Content = contents[task.content]
 	draft.Deleted, draft.WillCommitAgain = task.deleted, func() bool { return r.tracker.changesSince(task) }
 	if task.inBacklog {

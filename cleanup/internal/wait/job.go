@@ -24,8 +24,15 @@ const (
 	lastStatePatience = 10 * time.Second
 	// unseenPodPatience is how long it gets to deliver a pod that only the Job's counters tell of.
 	unseenPodPatience = 500 * time.Millisecond
-	// codePodEndUnseen is the one finding that only a wait can make.
+	// sidecarPatience is how long a sidecar gets to follow work that has failed, where Kubernetes would then try again.
+	sidecarPatience     = 10 * time.Second
+	defaultBackoffLimit = 6
+)
+
+// The findings that only a wait can make.
+const (
 	codePodEndUnseen verdict.Code = "pod-end-unseen"
+	codeMayRetry     verdict.Code = "may-retry"
 )
 
 // presence says whether an object still exists.
@@ -39,7 +46,9 @@ const (
 
 // awaitedJob is what a wait has seen of one Job. It keeps the pods that are deleted.
 type awaitedJob struct {
+	// object is nil while only its pods have been seen.
 	object   *batchv1.Job
+	ref      policy.Ref
 	pods     map[types.UID]*awaitedPod
 	presence presence
 	lastList int // the latest list that had it
@@ -52,6 +61,11 @@ type awaitedJob struct {
 	verdict      verdict.Verdict
 	confirmation *confirmation
 	obstacles    map[verdict.Code]*obstacleNotice
+	blockage     blockage
+	// awaitsSidecars is set for a short while after the work has failed, if it may be tried again once they exit.
+	awaitsSidecars bool
+	// lastFollower is the one that began last to pass on one of its logs.
+	lastFollower *follower
 	result       *Result
 }
 
@@ -71,14 +85,15 @@ type awaitedPod struct {
 	grace     *int64
 }
 
-func newAwaitedJob(object *batchv1.Job) *awaitedJob {
-	return &awaitedJob{
-		pods: map[types.UID]*awaitedPod{}, countedAtStart: judge.CountedPods(object),
-		obstacles: map[verdict.Code]*obstacleNotice{},
-	}
+func newAwaitedJob() *awaitedJob {
+	return &awaitedJob{pods: map[types.UID]*awaitedPod{}, obstacles: map[verdict.Code]*obstacleNotice{}}
 }
 
 func (j *awaitedJob) update(object *batchv1.Job) {
+	if j.object == nil {
+		j.countedAtStart = judge.CountedPods(object)
+		j.ref = policy.Ref{Kind: policy.KindJob, Namespace: object.Namespace, Name: object.Name, UID: object.UID}
+	}
 	j.object, j.subject, j.changed = object.DeepCopy(), nil, true
 }
 
@@ -126,11 +141,25 @@ func (j *awaitedJob) judge(now time.Time, decide func(*awaitedJob, time.Time) *p
 		}
 	}
 	j.verdict = verdict.ResolveEarly(verdict.ReadJob(j.object), pods, verdict.Options{Now: now, Sidecars: j.subject.Sidecars()})
+	j.verdict = judge.WithFailedCreate(j.verdict, j.blockage.failedCreate)
 	j.changed, j.judgedAt = false, now
+	j.blockage.update(&j.verdict, now)
+	if j.awaitsSidecars = false; j.mayRetry() {
+		j.awaitsSidecars = now.Sub(j.verdict.FinishedAt) < sidecarPatience
+		j.verdict.Findings = append(j.verdict.Findings, verdict.Finding{
+			Code: codeMayRetry, Message: "Kubernetes may try again, if the pod's other containers ever exit",
+		})
+	}
 	if !j.seemsOver() || j.confirmation != nil && j.confirmation.reportedOver != j.reportedOver() {
 		j.confirmation = nil
 	}
 	return true
+}
+
+// mayRetry reports work that has failed in a pod that is held open, while the backoffLimit allows another try.
+func (j *awaitedJob) mayRetry() bool {
+	limit := *cmp.Or(j.object.Spec.BackoffLimit, new(int32(defaultBackoffLimit)))
+	return j.verdict.State == verdict.Failed && !j.reportedOver() && j.object.Status.Failed < limit
 }
 
 // reportedOver reports a Job that is marked Complete or Failed.
@@ -143,7 +172,9 @@ func (j *awaitedJob) deleted() bool {
 	return j.presence != present || j.object.DeletionTimestamp != nil
 }
 
-func (j *awaitedJob) seemsOver() bool { return j.verdict.State != verdict.Active || j.deleted() }
+func (j *awaitedJob) seemsOver() bool {
+	return j.verdict.State != verdict.Active && !j.awaitsSidecars || j.deleted()
+}
 
 // confirmation is a list of a Job's pods that started after the Job seemed over.
 type confirmation struct {
@@ -241,6 +272,7 @@ func (j *awaitedJob) timeOut(now time.Time, decide func(*awaitedJob, time.Time) 
 func (j *awaitedJob) conclude(outcome Outcome, cause string) {
 	decision := j.subject.Decision()
 	j.result = &Result{Ref: decision.Ref, Outcome: outcome, Cause: cause, Verdict: j.verdict, Owner: decision.Owner}
+	j.result.TerminationMessage = j.verdict.TerminationMessage
 }
 
 // decidingPod returns nil if the Job has no pod.

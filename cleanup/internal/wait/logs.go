@@ -25,32 +25,47 @@ const (
 
 // logTails follows the logs that Kubernetes may destroy before the outcome is known, and fetches the others at the end.
 type logTails struct {
-	ctx        context.Context
-	reader     *podlog.Reader
-	lines      int
-	maxStreams int
+	ctx    context.Context
+	reader *podlog.Reader
+	lines  int
+	// live is set if all the work's logs are followed, and passed on to it. written counts their bytes.
+	live    *output
+	written atomic.Int64
 
-	running sync.WaitGroup
-	streams atomic.Int32
+	running                       sync.WaitGroup
+	maxStreams, maxStreamsPerNode int
+	mu                            sync.Mutex
+	streams                       int
+	streamsOn                     map[string]int // by node
 }
 
 // follower reads one run's log. The log is its own until done is closed.
 type follower struct {
-	log  *tailedLog
-	stop context.CancelFunc
-	done chan struct{}
+	log   *tailedLog
+	pod   *awaitedPod
+	run   podlog.RunID
+	began time.Time
+	stop  context.CancelFunc
+	done  chan struct{}
+}
+
+func (j *awaitedJob) newestPodsFirst() []*awaitedPod {
+	return slices.SortedFunc(maps.Values(j.pods), func(a, b *awaitedPod) int {
+		return cmp.Or(b.created.Compare(a.created), cmp.Compare(b.record.Name(), a.record.Name()))
+	})
 }
 
 // follow starts the followers that a Job needs now, and forgets the logs of its other pods.
 func (l *logTails) follow(job *awaitedJob) {
+	if l.live != nil {
+		l.followLive(job)
+		return
+	}
 	anyOwnerMay := func(metav1.OwnerReference) bool { return true } // a wait does not read owners
 	if l.lines == 0 || !podlog.AtRisk(job.object, anyOwnerMay) {
 		return
 	}
-	pods := slices.SortedFunc(maps.Values(job.pods), func(a, b *awaitedPod) int {
-		return cmp.Or(b.created.Compare(a.created), cmp.Compare(a.record.Name(), b.record.Name()))
-	})
-	for i, pod := range pods {
+	for i, pod := range job.newestPodsFirst() {
 		if i < followedPods || pod.record.Name() == job.verdict.Pod {
 			l.followPod(pod)
 			continue
@@ -64,23 +79,66 @@ func (l *logTails) follow(job *awaitedJob) {
 
 func (l *logTails) followPod(pod *awaitedPod) {
 	for _, run := range pod.runs {
-		if !run.Previous && pod.presence == present && pod.followers[run.RunID] == nil && int(l.streams.Load()) < l.maxStreams {
-			pod.followers[run.RunID] = l.startFollower(podlog.FollowRequest{Run: run.RunID, Pod: pod.status})
+		if !run.Previous && pod.presence == present && pod.followers[run.RunID] == nil && l.takeStream(run) {
+			l.startFollower(pod, run, newTailedLog(l.lines), func(error, bool) {}) // the marks say how far it got
 		}
 	}
 }
 
-func (l *logTails) startFollower(request podlog.FollowRequest) *follower {
+func (l *logTails) takeStream(run podlog.Run) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.streams >= l.maxStreams || l.streamsOn[run.Node] >= l.maxStreamsPerNode {
+		return false
+	}
+	l.streams++
+	l.streamsOn[run.Node]++
+	return true
+}
+
+func (l *logTails) releaseStream(run podlog.Run) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.streams--
+	l.streamsOn[run.Node]--
+}
+
+// startFollower needs a stream to have been taken.
+func (l *logTails) startFollower(pod *awaitedPod, run podlog.Run, log *tailedLog, ended func(err error, stopped bool)) *follower {
 	ctx, stop := context.WithCancel(l.ctx)
-	f := &follower{log: newTailedLog(l.lines), stop: stop, done: make(chan struct{})}
-	l.streams.Add(1)
+	f := &follower{log: log, pod: pod, run: run.RunID, began: time.Now(), stop: stop, done: make(chan struct{})}
+	pod.followers[run.RunID] = f
+	request := podlog.FollowRequest{Run: run.RunID, Pod: pod.status, JustStarted: run.JustStarted()}
 	l.running.Go(func() {
 		defer close(f.done)
-		defer l.streams.Add(-1)
+		defer l.releaseStream(run)
 		defer stop()
-		_ = l.reader.Follow(ctx, request, &f.log.Log) // the marks say how far it got
+		err := l.reader.Follow(ctx, request, &log.Log)
+		ended(err, ctx.Err() != nil)
 	})
 	return f
+}
+
+func (f *follower) runHasEnded() bool {
+	runs := func(run podlog.Run) bool { return run.RunID == f.run && run.Running }
+	return f.pod.presence != present || !slices.ContainsFunc(f.pod.runs, runs)
+}
+
+func (f *follower) isDone() bool {
+	select {
+	case <-f.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// doneIfEnded returns nil for no follower, and for one whose run goes on.
+func (f *follower) doneIfEnded() <-chan struct{} {
+	if f == nil || !f.runHasEnded() {
+		return nil
+	}
+	return f.done
 }
 
 // finish returns the log as far as it has been followed. With patient, it waits for the rest until ctx ends.
@@ -113,6 +171,8 @@ func (l *logTails) last(ctx context.Context, job *awaitedJob) *LogTail {
 	switch tail.Lines = log.last.text(); {
 	case len(tail.Lines) == 0 && err != nil:
 		tail.Problem = text.Clean(err.Error())
+	case len(tail.Lines) > 0 && err == nil && run.Running && job.verdict.State.Finished():
+		tail.Problem = "the container is still running"
 	case len(tail.Lines) > 0 && log.End != "" && (err != nil || !run.Running):
 		tail.Problem = "the log's end could not be confirmed, so later lines may be missing"
 	}

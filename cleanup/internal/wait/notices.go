@@ -22,8 +22,7 @@ type obstacleNotice struct {
 	told string
 }
 
-// tell must be called with the lock held.
-func (w *waiter) tell(format string, args ...any) { w.Notify(text.Clean(fmt.Sprintf(format, args...))) }
+func (w *waiter) tell(format string, args ...any) { w.output.note(fmt.Sprintf(format, args...)) }
 
 // tellProgress is given the Jobs that have no outcome yet, and those that have just got one.
 func (w *waiter) tellProgress(open, ended []*awaitedJob, now time.Time) {
@@ -33,8 +32,7 @@ func (w *waiter) tellProgress(open, ended []*awaitedJob, now time.Time) {
 			running = append(running, job.object.Name)
 		}
 	}
-	watching := !slices.ContainsFunc(w.watches, func(s *watchState) bool { return !s.open })
-	if !w.announced && watching && len(running) > 0 {
+	if !w.announced && w.watching() && len(running) > 0 {
 		w.announced = true
 		w.tell("Waiting for %s in namespace %s", text.Some(running, 5), w.Namespace)
 	}
@@ -58,7 +56,7 @@ func (w *waiter) tellObstacles(job *awaitedJob, now time.Time) {
 	}
 	for _, finding := range job.verdict.Findings {
 		switch notice := job.obstacles[finding.Code]; {
-		case finding.Code == "in-progress":
+		case finding.Code == "in-progress" || job.awaitsSidecars:
 		case notice == nil:
 			job.obstacles[finding.Code] = &obstacleNotice{due: now.Add(obstacleDelay)}
 		case now.After(notice.due) && notice.told != finding.Message:

@@ -43,6 +43,10 @@ func (t *lastLines) Reset() { t.lines, t.midLine = nil, false }
 
 var colourCode = regexp.MustCompile(`\x1b\[[0-9;]*m`)
 
+func printable(line []byte) string {
+	return text.Clean(string(colourCode.ReplaceAll(bytes.TrimRight(line, "\r\n"), nil)))
+}
+
 // text returns the lines so that they are safe to print.
 func (t *lastLines) text() []string {
 	lines := []string{}
@@ -50,7 +54,7 @@ func (t *lastLines) text() []string {
 		if line = bytes.TrimRight(line, "\r\n"); len(line) > longestTailLine {
 			line = append(line[:longestTailLine:longestTailLine], "..."...)
 		}
-		lines = append(lines, text.Clean(string(colourCode.ReplaceAll(line, nil))))
+		lines = append(lines, printable(line))
 	}
 	return lines
 }

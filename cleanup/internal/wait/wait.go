@@ -34,18 +34,25 @@ type Config struct {
 	Policy policy.Policy
 	// Timeout is 0 for none.
 	Timeout time.Duration
-	// Concurrency is how many logs are fetched at once, and Streams how many are followed.
-	Concurrency, Streams int
+	// Concurrency is how many logs are fetched at once, and Streams how many are followed, in all and on one node.
+	Concurrency, Streams, StreamsPerNode int
 }
 
 // Query says which Jobs to wait for.
 type Query struct {
-	// Names are those of Jobs that exist. With none, the Jobs are those that the selector matches at the start.
+	// Names are those of the Jobs. With none, the Jobs are those that the selector matches at the start.
 	Names []string
+	// CreateTimeout is how long a named Job, or the selector's first match, may take to appear.
+	CreateTimeout time.Duration
+	// BlockedTimeout, unless it is 0, gives up on a Job that has been blocked this long without a break.
+	BlockedTimeout time.Duration
 	// TailLines is how many lines to return from the end of each deciding log.
 	TailLines int
 	// Notify, if set, is told in a sentence what holds up a Job or the wait. It gets one call at a time.
 	Notify func(message string)
+	// Follow, if set, is given each line of the work's logs as it is written, in turn with Notify.
+	// Neither holds up the watch, however slow it is.
+	Follow func(LogLine)
 }
 
 // Outcome is how a wait for one Job ended.
@@ -59,6 +66,7 @@ const (
 	Stuck     Outcome = "stuck"
 	Deleted   Outcome = "deleted" // before it was seen to finish
 	TimedOut  Outcome = "timed-out"
+	Blocked   Outcome = "blocked"
 )
 
 // Result is the answer for one Job. Its text is safe to print.
@@ -69,11 +77,13 @@ type Result struct {
 	Cause string `json:"cause"`
 	verdict.Verdict
 	Owner string `json:"owner,omitempty"`
+	// TerminationMessage is the Verdict's, which leaves it out of its JSON.
+	TerminationMessage string `json:"terminationMessage,omitempty"`
 	// Log is nil if no lines were asked for, or if the Job has no pod.
 	Log *LogTail `json:"log,omitempty"`
 }
 
-// ErrTimedOut is returned by a wait whose time ran out before it could list the Jobs.
+// ErrTimedOut is returned by a wait whose time ran out before it had found the Jobs.
 var ErrTimedOut = errors.New("the time ran out (--timeout) before the API server listed the Jobs")
 
 // waiter is one call of Run. Two watches write what they see into it, and one loop judges that.
@@ -83,9 +93,11 @@ type waiter struct {
 	// namespaceObject is read only if a rule of the policy selects by its labels.
 	namespaceObject *corev1.Namespace
 	logs            *logTails
+	output          *output
 
 	mu           sync.Mutex
 	jobs         map[types.UID]*awaitedJob
+	arrivals     arrivals
 	watches      []*watchState
 	announced    bool
 	confirmAfter time.Time // when a list of pods that failed may be tried again
@@ -95,6 +107,7 @@ type waiter struct {
 func Run(ctx context.Context, config Config, query Query) ([]Result, error) {
 	logCtx, stopLogs := context.WithCancel(ctx)
 	w := newWaiter(logCtx, config, query)
+	defer w.output.close(ctx, config.Timeout, time.Now())
 	defer w.logs.running.Wait()
 	defer stopLogs()
 
@@ -107,24 +120,35 @@ func Run(ctx context.Context, config Config, query Query) ([]Result, error) {
 	switch {
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
-	case watching.Err() != nil && len(w.jobs) == 0:
+	case watching.Err() != nil && !w.hasAllJobs() && query.CreateTimeout > 0:
+		return nil, timedOutError(w.describeMissing())
+	case watching.Err() != nil && !w.hasAllJobs():
 		return nil, ErrTimedOut
 	case watching.Err() == nil && err != nil:
 		return nil, err
 	}
-	return w.results(ctx), nil
+	results := w.results(ctx)
+	if ctx.Err() != nil { // or a log that the stop cut short would be blamed on its node
+		return nil, context.Cause(ctx)
+	}
+	return results, nil
 }
 
 func newWaiter(logCtx context.Context, config Config, query Query) *waiter {
 	query.Names = slices.Compact(slices.Sorted(slices.Values(query.Names)))
-	if query.Notify == nil {
-		query.Notify = func(string) {}
-	}
 	config.Cluster = config.Cluster.Reconnecting()
-	return &waiter{
-		Config: config, Query: query, jobs: map[types.UID]*awaitedJob{},
-		logs: &logTails{ctx: logCtx, reader: podlog.NewReader(config.Cluster), lines: query.TailLines, maxStreams: config.Streams},
+	w := &waiter{
+		Config: config, Query: query, jobs: map[types.UID]*awaitedJob{}, output: newOutput(query),
+		arrivals: arrivals{began: time.Now(), unclaimed: map[types.UID]*awaitedJob{}},
+		logs: &logTails{
+			ctx: logCtx, reader: podlog.NewReader(config.Cluster), lines: query.TailLines,
+			maxStreams: config.Streams, maxStreamsPerNode: config.StreamsPerNode, streamsOn: map[string]int{},
+		},
 	}
+	if query.Follow != nil {
+		w.logs.live = w.output
+	}
+	return w
 }
 
 // watch returns once every Job has an outcome, on an error, or when ctx ends.
@@ -168,24 +192,23 @@ func (w *waiter) readNamespace(ctx context.Context) (err error) {
 
 func (w *waiter) judgeUntilDone(ctx context.Context) error {
 	for {
-		unconfirmed, done, err := w.judgeAll(time.Now())
-		switch {
-		case done || err != nil:
+		open, done, err := w.judgeAll(time.Now())
+		if done || err != nil {
 			return err
-		case len(unconfirmed) > 0:
-			w.confirm(ctx, unconfirmed)
 		}
+		w.confirm(ctx, open)
+		w.readFailedCreates(ctx, open)
 		if kube.Sleep(ctx, waitTick) != nil {
 			return nil
 		}
 	}
 }
 
-// judgeAll returns the Jobs that seem to have an outcome, and whose pods must be listed again before it counts.
-func (w *waiter) judgeAll(now time.Time) (unconfirmed []*awaitedJob, done bool, err error) {
+// judgeAll returns the Jobs that have no outcome yet.
+func (w *waiter) judgeAll(now time.Time) (open []*awaitedJob, done bool, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	var open, ended []*awaitedJob
+	var ended []*awaitedJob
 	for _, job := range w.sortedJobs() {
 		if job.result != nil {
 			continue
@@ -193,20 +216,18 @@ func (w *waiter) judgeAll(now time.Time) (unconfirmed []*awaitedJob, done bool, 
 		if job.judge(now, w.decide) {
 			w.logs.follow(job)
 		}
-		if job.settle(now); job.result != nil {
+		job.settle(now)
+		if w.giveUpIfBlocked(job, now); job.result != nil {
 			ended = append(ended, job)
-			continue
-		}
-		open = append(open, job)
-		if job.seemsOver() && job.confirmation == nil && now.After(w.confirmAfter) {
-			unconfirmed = append(unconfirmed, job)
+		} else {
+			open = append(open, job)
 		}
 	}
-	if len(open) == 0 {
-		return nil, true, nil
+	if err := w.checkArrivals(now); err != nil || len(open) == 0 && w.arrivals.over {
+		return nil, true, err
 	}
 	w.tellProgress(open, ended, now)
-	return unconfirmed, false, w.lastingRefusal(now)
+	return open, false, w.lastingRefusal(now)
 }
 
 // decide applies the policy to a Job alone, for its sidecars and its owner.
@@ -214,10 +235,15 @@ func (w *waiter) decide(job *awaitedJob, now time.Time) *policy.Subject {
 	return judge.NewEvidence(w.Policy, job.object, w.namespaceObject).Decide(now)
 }
 
-// confirm lists pods afresh. Job and pod events come in no fixed order, but the
-// controller saw a pod's end before it finished the Job, so a list that starts now has it.
-func (w *waiter) confirm(ctx context.Context, jobs []*awaitedJob) {
+// confirm lists afresh the pods of the Jobs that seem to have an outcome. Job and pod events come in no fixed
+// order, but the controller saw a pod's end before it finished the Job, so a list that starts now has it.
+func (w *waiter) confirm(ctx context.Context, open []*awaitedJob) {
 	w.mu.Lock()
+	jobs := slices.DeleteFunc(slices.Clone(open), func(job *awaitedJob) bool { return !job.seemsOver() || job.confirmation != nil })
+	if len(jobs) == 0 || time.Now().Before(w.confirmAfter) {
+		w.mu.Unlock()
+		return
+	}
 	selector, confirmations := podSelector(jobs), map[*awaitedJob]*confirmation{}
 	for _, job := range jobs {
 		confirmations[job] = newConfirmation(job)
@@ -245,16 +271,19 @@ func (w *waiter) confirm(ctx context.Context, jobs []*awaitedJob) {
 
 // results is called once the watches have ended.
 func (w *waiter) results(ctx context.Context) []Result {
+	jobs := w.sortedJobs()
+	for _, job := range jobs {
+		if job.result == nil {
+			job.timeOut(time.Now(), w.decide)
+		}
+	}
+	w.logs.finishLive(ctx, jobs)
 	ctx, cancel := context.WithTimeout(ctx, logPatience)
 	defer cancel()
-	jobs := w.sortedJobs()
 	results := make([]Result, len(jobs))
 	var fetches errgroup.Group
 	fetches.SetLimit(w.Concurrency)
 	for i, job := range jobs {
-		if job.result == nil {
-			job.timeOut(time.Now(), w.decide)
-		}
 		results[i] = *job.result
 		fetches.Go(func() error {
 			results[i].Log = w.logs.last(ctx, job)

@@ -2,7 +2,6 @@ package wait
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -13,7 +12,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/jobsweep/jobsweep/cleanup/internal/judge"
 	"github.com/jobsweep/jobsweep/cleanup/internal/kube"
@@ -33,20 +31,21 @@ func (w *waiter) jobSource() kube.Source[*batchv1.JobList] {
 	return source
 }
 
-// podSource selects the pods of the Jobs that the first list found. It fails if that lacked a Job.
+// podSource selects the pods of the Jobs that the first list found, or all pods if a Job is yet to appear.
 func (w *waiter) podSource() (kube.Source[*corev1.PodList], error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	jobs, pods := w.sortedJobs(), w.Cluster.Client.CoreV1().Pods(w.Namespace)
-	source := kube.Source[*corev1.PodList]{Resource: "pods", Namespace: w.Namespace, LabelSelector: podSelector(jobs), List: pods.List, Watch: pods.Watch}
-	for _, name := range w.Names {
-		if !slices.ContainsFunc(jobs, func(job *awaitedJob) bool { return job.object.Name == name }) {
-			return source, fmt.Errorf("no Job named %q in namespace %s; if it has been removed and an archive has it, %s explain --archive tells its outcome",
-				name, w.Namespace, text.Command())
-		}
-	}
-	if len(jobs) == 0 {
-		return source, fmt.Errorf("no Job in namespace %s matches %s", w.Namespace, w.Selector)
+	pods := w.Cluster.Client.CoreV1().Pods(w.Namespace)
+	source := kube.Source[*corev1.PodList]{Resource: "pods", Namespace: w.Namespace, List: pods.List, Watch: pods.Watch}
+	switch {
+	case w.arrivals.over:
+		source.LabelSelector = podSelector(w.sortedJobs())
+	case w.CreateTimeout == 0:
+		return source, w.notFound()
+	case len(w.Names) > 0 && !w.hasAllJobs():
+		w.tell("Waiting for %s to be created in namespace %s", text.Some(w.missingNames(), 5), w.Namespace)
+	case !w.hasAllJobs():
+		w.tell("Waiting for a Job that matches %s to be created in namespace %s", w.Selector, w.Namespace)
 	}
 	return source, nil
 }
@@ -127,6 +126,10 @@ func (s *watchState) Connected(err error) {
 	s.open, s.problem = err == nil, err
 }
 
+func (w *waiter) watching() bool {
+	return !slices.ContainsFunc(w.watches, func(s *watchState) bool { return !s.open })
+}
+
 func (w *waiter) lastingRefusal(now time.Time) error {
 	for _, state := range w.watches {
 		if !state.refusedSince.IsZero() && now.Sub(state.refusedSince) > refusalPatience {
@@ -136,7 +139,7 @@ func (w *waiter) lastingRefusal(now time.Time) error {
 	return nil
 }
 
-// jobEvents handles the watch of Jobs. Its first list fixes which Jobs are awaited.
+// jobEvents handles the watch of Jobs.
 type jobEvents struct{ *watchState }
 
 func newJobEvents(w *waiter) jobEvents { return jobEvents{newWatchState(w)} }
@@ -144,21 +147,12 @@ func newJobEvents(w *waiter) jobEvents { return jobEvents{newWatchState(w)} }
 func (e jobEvents) Changed(object *batchv1.Job) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.jobs[object.UID] == nil && e.wants(object) {
-		e.jobs[object.UID] = newAwaitedJob(object)
+	if e.jobs[object.UID] == nil && !e.arrivals.over {
+		e.admit(object)
 	}
 	if job := e.jobs[object.UID]; job != nil {
 		job.update(object)
 		job.lastList = e.lists
-	}
-}
-
-func (e jobEvents) wants(job *batchv1.Job) bool {
-	select {
-	case <-e.firstList:
-		return false
-	default:
-		return slices.Contains(e.Names, job.Name) || len(e.Names) == 0 && e.Selector.Matches(labels.Set(job.Labels))
 	}
 }
 
@@ -179,6 +173,9 @@ func (e jobEvents) Listed() {
 			job.presence, job.changed = vanished, true
 		}
 	}
+	if e.lists == 1 && e.hasAllJobs() {
+		e.endArrivals()
+	}
 	e.endList()
 }
 
@@ -193,7 +190,7 @@ func (e podEvents) Deleted(object *corev1.Pod) { e.record(object, seenDeleted) }
 func (e podEvents) record(object *corev1.Pod, state presence) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if job := e.ownerOf(object); job != nil {
+	if job := e.possibleOwnerOf(object); job != nil {
 		pod := job.updatePod(object)
 		pod.lastList = e.lists
 		pod.setPresence(state)
@@ -203,7 +200,7 @@ func (e podEvents) record(object *corev1.Pod, state presence) {
 func (e podEvents) Listed() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	for _, job := range e.jobs {
+	for _, job := range slices.AppendSeq(e.sortedJobs(), maps.Values(e.arrivals.unclaimed)) {
 		for _, pod := range job.pods {
 			if pod.presence == present && pod.lastList != 0 && pod.lastList != e.lists {
 				pod.setPresence(vanished)

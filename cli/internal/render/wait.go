@@ -24,6 +24,9 @@ func Wait(w io.Writer, results []cleanup.WaitResult) error {
 				writeWrapped(out, "           - ", finding.Message)
 			}
 		}
+		if r.TerminationMessage != "" {
+			writeField(out, "Message:", r.TerminationMessage)
+		}
 		if r.Log != nil {
 			writeLogTail(out, r.Log)
 		}
@@ -39,6 +42,8 @@ func outcomeInWords(r *cleanup.WaitResult) string {
 		return "has no outcome: it is stuck, and unchanged since " + text.Time(r.Since)
 	case cleanup.OutcomeDeleted:
 		return "has no outcome: it is gone"
+	case cleanup.OutcomeBlocked:
+		return "has no outcome: it is blocked (--blocked-timeout)"
 	case cleanup.OutcomeTimedOut:
 		return "has no outcome: the wait timed out"
 	default:
