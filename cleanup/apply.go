@@ -63,15 +63,37 @@ func (p *pass) apply(ctx context.Context, planned plan) (err error) {
 		defer a.closeArchive(ctx)
 	}
 	defer a.addWarnings(ctx)
-	err = a.forEach(ctx, deletions, "deletion", func(subject *policy.Subject) error {
-		err := a.remove(ctx, subject)
-		a.Progress(Progress{Swept: a.recordResult(subject, err), Plan: len(deletions)})
-		return err
-	})
+	err = a.removeAll(ctx, planned, deletions)
 	if err != nil || a.saver == nil || p.Archive.When != ArchiveFinished {
 		return err
 	}
 	return a.forEach(ctx, planned.finishedAndKept(), "save", func(subject *policy.Subject) error { return a.saveKept(ctx, subject) })
+}
+
+// removeAll passes the places of those that certainly stayed, within MaxDeletions, on
+// to the next that are due. What a person has confirmed is the most that can go.
+func (a *applier) removeAll(ctx context.Context, planned plan, deletions []*policy.Subject) error {
+	for total := len(deletions); len(deletions) > 0; total += len(deletions) {
+		var stayed atomic.Int32
+		err := a.forEach(ctx, deletions, "deletion", func(subject *policy.Subject) error {
+			err := a.remove(ctx, subject)
+			if certainlyStayed(err) {
+				stayed.Add(1)
+			}
+			a.Progress(Progress{Swept: a.recordResult(subject, err), Plan: total})
+			return err
+		})
+		if err != nil || a.Confirm != nil || ctx.Err() != nil || a.reasonToGiveUp() != nil {
+			return err
+		}
+		deletions = planned.inventory.PassPlacesOn(int(stayed.Load()))
+	}
+	return nil
+}
+
+// certainlyStayed is false for one that is gone, because the first try of a delete may have done that.
+func certainlyStayed(err error) bool {
+	return err != nil && !errors.Is(err, errAnswerLost) && !errors.Is(err, kube.ErrGone) && !errors.As(err, new(somePodsGone))
 }
 
 // forEach works on several subjects at once, until the pass is stopped or cannot
@@ -121,7 +143,7 @@ func (a *applier) remove(ctx context.Context, subject *policy.Subject) error {
 	if err != nil {
 		return orNotSent(ctx, err)
 	}
-	if err = a.delete(subject); err == nil || errors.Is(err, errAnswerLost) || errors.Is(err, kube.ErrGone) {
+	if err = a.delete(subject); !certainlyStayed(err) {
 		a.noteLogsLost(subject.Ref(), logsLost)
 	}
 	return err

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/jobsweep/jobsweep/cleanup/internal/kube"
+	"github.com/jobsweep/jobsweep/internal/text"
 	"github.com/jobsweep/jobsweep/policy"
 )
 
@@ -37,23 +39,66 @@ func (p *pass) deleteRequest(ref policy.Ref) kube.Request {
 // errAnswerLost marks a delete that may have taken effect.
 var errAnswerLost = errors.New("the delete was sent and its answer was lost, so it may or may not be gone")
 
-// delete sends a delete that has been admitted, and then deletes the Job's pods.
-func (a *applier) delete(subject *policy.Subject) error {
-	ref := subject.Ref()
+// send sends a delete that has been admitted.
+func (a *applier) send(ref policy.Ref) error {
 	switch err := a.cluster.Caller().Send(a.finishing, a.deleteRequest(ref)); {
+	case err == nil:
+		return nil
 	case errors.Is(err, kube.ErrUnanswered):
 		return fmt.Errorf("%w: %w", errAnswerLost, err)
 	case apierrors.IsNotFound(err):
-		return kube.ErrGone // and somebody may have orphaned its pods on purpose
+		return kube.ErrGone
 	case apierrors.IsConflict(err):
 		return kube.ErrChanged
-	case err != nil:
+	default:
 		return kube.Explain("delete", resourceOf(ref), ref.Namespace, err)
+	}
+}
+
+// delete carries out a decision whose first request has been admitted.
+func (a *applier) delete(subject *policy.Subject) error {
+	if subject.ShouldDeletePods() {
+		return a.deleteOnlyPods(subject)
+	}
+	if err := a.send(subject.Ref()); err != nil {
+		return err // if it is gone, somebody may have orphaned its pods on purpose
 	}
 	item := Item{Decision: subject.Decision()}
 	a.Log.LogAttrs(a.finishing, slog.LevelInfo, "deleted", item.LogAttrs(a.report.Now)...)
 	a.events.JobDeleted(a.finishing, item.Decision, subject.Owner(), a.archiveOf(subject))
 	a.deletePods(subject)
+	return nil
+}
+
+// somePodsGone is the failure of a Job that has lost some of its pods already.
+type somePodsGone struct{ error }
+
+func (e somePodsGone) Unwrap() error { return e.error }
+
+// deleteOnlyPods stops at the first pod that has changed or cannot be deleted. The
+// one that decided the outcome goes last, so that those which are left still show it.
+func (a *applier) deleteOnlyPods(job *policy.Subject) error {
+	item, pods := Item{Decision: job.Decision()}, job.PodsToDelete()
+	if i := slices.IndexFunc(pods, func(pod policy.Ref) bool { return pod.Name == item.Pod }); i >= 0 {
+		pods[i], pods[len(pods)-1] = pods[len(pods)-1], pods[i]
+	}
+	for i, pod := range pods {
+		var err error
+		if i > 0 {
+			err = a.cluster.Caller().Admit(a.finishing)
+		}
+		if err == nil {
+			err = a.send(pod)
+		}
+		switch {
+		case err == nil || errors.Is(err, kube.ErrGone):
+		case i > 0:
+			return somePodsGone{fmt.Errorf("after %s had been deleted, pod %s: %w", text.Count(i, "pod"), pod.Name, err)}
+		default:
+			return fmt.Errorf("pod %s: %w", pod.Name, err)
+		}
+	}
+	a.Log.LogAttrs(a.finishing, slog.LevelInfo, "deleted pods", append(item.LogAttrs(a.report.Now), slog.Int("pods", len(pods)))...)
 	return nil
 }
 

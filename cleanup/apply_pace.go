@@ -54,7 +54,7 @@ func (c *garbageCollectorPace) mustLeavePodsIn(namespace string) bool {
 func (c *garbageCollectorPace) wait(ctx context.Context, subject *policy.Subject) error {
 	ref := subject.Ref()
 	c.mu.Lock()
-	slow := c.anyRefused && c.QPS == nil && !c.mayDelete[ref.Namespace] && ref.Kind == policy.KindJob
+	slow := c.anyRefused && c.QPS == nil && !c.mayDelete[ref.Namespace] && ref.Kind == policy.KindJob && subject.ShouldDelete()
 	c.mu.Unlock()
 	if !slow {
 		return nil

@@ -26,8 +26,21 @@ func (a *applier) recheck(ctx context.Context, subject *policy.Subject, fetched 
 		return kube.ErrChanged
 	case subject.Ref().Kind == policy.KindPod:
 		return a.confirmOrphan(ctx, subject)
+	case subject.ShouldDeletePods():
+		if err := a.confirmUnchanged(ctx, subject.Ref()); err != nil {
+			return err
+		}
 	}
 	return a.recheckLivePods(ctx, subject)
+}
+
+// confirmUnchanged takes the place of a delete's preconditions, for a Job that only loses its pods.
+func (a *applier) confirmUnchanged(ctx context.Context, ref policy.Ref) error {
+	job, err := a.cluster.GetJob(ctx, ref)
+	if errors.Is(err, kube.ErrReplaced) || err == nil && job.ResourceVersion != ref.ResourceVersion {
+		return kube.ErrChanged
+	}
+	return err
 }
 
 // confirmOrphan asks for the pod's Job by name, which no selector can hide it from.
@@ -62,13 +75,18 @@ func (a *applier) recheckLivePods(ctx context.Context, subject *policy.Subject) 
 
 // rejudged is the outcome of reading the cluster again. It can only take deletions out of a confirmed plan.
 type rejudged struct {
-	stillDue sets.Set[policy.Ref]
+	stillDue sets.Set[deletion]
 	// failure is the first error of the second reading, if it had any.
 	failure error
 }
 
+type deletion struct {
+	policy.Ref
+	onlyPods bool
+}
+
 func (r *rejudged) allows(subject *policy.Subject) bool {
-	return r == nil || r.stillDue.Has(subject.Ref())
+	return r == nil || r.stillDue.Has(deletion{subject.Ref(), subject.ShouldDeletePods()})
 }
 
 // confirm asks before anything is deleted, and judges again if the answer was slow to come.
@@ -92,12 +110,12 @@ func (p *pass) rejudge(ctx context.Context) *rejudged {
 	again.Policy.MaxDeletions = nil // the confirmed plan is within the limit, and must not lose its places to Jobs that fell due since
 	again.report = newReport(&again.Options, time.Now())
 	fresh, err := again.read(ctx)
-	r := &rejudged{stillDue: sets.New[policy.Ref](), failure: err}
+	r := &rejudged{stillDue: sets.New[deletion](), failure: err}
 	if len(again.report.Errors) > 0 {
 		r.failure = errors.New(again.report.Errors[0].Message)
 	}
 	for _, subject := range fresh.deletions() {
-		r.stillDue.Insert(subject.Ref())
+		r.stillDue.Insert(deletion{subject.Ref(), subject.ShouldDeletePods()})
 	}
 	return r
 }

@@ -15,9 +15,10 @@ func (r *Report) WriteJSON(w io.Writer) error {
 	out.text(",\n\"items\":[")
 	summary, separator := newSummary(), "\n"
 	for item := range r.Items() {
-		summary.Add(&item)
-		put(out, separator, &item)
-		separator = ",\n"
+		if summary.Add(&item); r.Shows(&item) {
+			put(out, separator, &item)
+			separator = ",\n"
+		}
 	}
 	put(out, "],\n\"errors\":", orEmpty(r.Errors))
 	put(out, ",\n\"warnings\":", orEmpty(r.Warnings))

@@ -66,6 +66,8 @@ type Options struct {
 	StreamsPerNode int
 	// SummaryBy adds groups to the Summary: "namespace", "owner" or "label:KEY".
 	SummaryBy string
+	// OnlyDeletions leaves what stays untouched out of the JSON's items, and of what Report.Shows.
+	OnlyDeletions bool
 
 	// Confirm, if set, is shown the plan of a real run that has something to delete, and may refuse it.
 	Confirm func(context.Context, *Report) bool
@@ -81,6 +83,8 @@ type ArchiveOptions struct {
 	Location string
 	// Endpoint is the URL of an S3 server other than Amazon's. ReadFiles uses it too.
 	Endpoint string
+	// Region is the bucket's. By default it is the one that the AWS settings name.
+	Region string
 	// LogLimit is how many bytes are kept from the end of each log.
 	LogLimit int64
 	// ScratchLimit is how many bytes of scratch space logs may take on their way there. It
@@ -119,7 +123,7 @@ func (o ArchiveOptions) Validate() error {
 }
 
 func (o ArchiveOptions) place() store.Place {
-	return store.Place{Location: o.Location, Endpoint: o.Endpoint, Addressing: o.Addressing}
+	return store.Place{Location: o.Location, Endpoint: o.Endpoint, Addressing: o.Addressing, Region: o.Region}
 }
 
 func (o ArchiveOptions) destination() save.Destination {

@@ -28,13 +28,15 @@ func (p plan) where(test func(*policy.Subject) bool) []*policy.Subject {
 	return found
 }
 
-// deletions returns the subjects that should go, in the order in which they do.
-func (p plan) deletions() []*policy.Subject { return p.where((*policy.Subject).ShouldDelete) }
+// deletions returns the subjects that should go or lose their pods, in the order in which they do.
+func (p plan) deletions() []*policy.Subject { return p.where(hasDeletion) }
+
+func hasDeletion(s *policy.Subject) bool { return s.ShouldDelete() || s.ShouldDeletePods() }
 
 // finishedAndKept returns the finished Jobs that stay. The newest come first, as they are the least likely to be saved.
 func (p plan) finishedAndKept() []*policy.Subject {
 	jobs := p.where(func(s *policy.Subject) bool {
-		return !s.ShouldDelete() && s.Ref().Kind == policy.KindJob && s.Decision().State.Finished()
+		return !hasDeletion(s) && s.Ref().Kind == policy.KindJob && s.Decision().State.Finished()
 	})
 	slices.Reverse(jobs)
 	return jobs

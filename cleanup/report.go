@@ -38,6 +38,9 @@ func Results() []Result { return []Result{Deleted, Gone, Changed, Errored, NotAt
 type Item struct {
 	policy.Decision
 	Result Result `json:"result,omitempty"`
+	// PodsToDelete and PodsResult are for a Job with DeletePods, which has no Result, since it stays.
+	PodsToDelete []string `json:"podsToDelete,omitempty"`
+	PodsResult   Result   `json:"podsResult,omitempty"`
 	// ArchivedAt is set on an Item that was read from an archive. Its Decision is the one made then.
 	ArchivedAt time.Time `json:"archivedAt,omitzero"`
 	// DeletedUnfinished is set on an archived Job that was deleted before it was seen to finish.
@@ -46,6 +49,11 @@ type Item struct {
 	Incomplete bool `json:"incomplete,omitempty"`
 	// Content is set on an archived Item of which only the outcome was saved.
 	Content policy.ArchiveContent `json:"content,omitempty"`
+}
+
+// HasDeletion reports whether the pass is to delete the object, or its pods.
+func (i *Item) HasDeletion() bool {
+	return i.ArchivedAt.IsZero() && (i.Action == policy.Delete || i.DeletePods)
 }
 
 // Cause returns the finding that best says what led to the verdict, or the zero Finding.
@@ -175,10 +183,22 @@ func (r *Report) Items() iter.Seq[Item] {
 	}
 }
 
+// Shows is false for an Item that Options.OnlyDeletions leaves out.
+func (r *Report) Shows(item *Item) bool {
+	return r.options == nil || !r.options.OnlyDeletions || item.HasDeletion()
+}
+
 func (r *Report) item(s *policy.Subject) Item {
 	item := Item{Decision: s.Decision()}
-	if !r.DryRun && s.ShouldDelete() {
-		item.Result = cmp.Or(r.results[s], NotAttempted)
+	result := &item.Result
+	if item.DeletePods {
+		result = &item.PodsResult
+		for _, pod := range s.PodsToDelete() {
+			item.PodsToDelete = append(item.PodsToDelete, text.Clean(pod.Name))
+		}
+	}
+	if !r.DryRun && hasDeletion(s) {
+		*result = cmp.Or(r.results[s], NotAttempted)
 	}
 	return item
 }

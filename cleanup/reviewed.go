@@ -33,10 +33,24 @@ type ReviewedPlan struct {
 type reviewedObject struct {
 	namespace text.Symbol
 	isJob     bool
+	onlyPods  bool
 }
 
 // UIDs is never nil, so that a plan with no deletions allows none.
-func (p *ReviewedPlan) UIDs() sets.Set[types.UID] { return sets.KeySet(p.objects) }
+func (p *ReviewedPlan) UIDs() sets.Set[types.UID] { return p.uids(false) }
+
+// PodsOnlyUIDs are those of the Jobs that may lose their pods, for a Policy's ReviewedPods.
+func (p *ReviewedPlan) PodsOnlyUIDs() sets.Set[types.UID] { return p.uids(true) }
+
+func (p *ReviewedPlan) uids(onlyPods bool) sets.Set[types.UID] {
+	uids := sets.New[types.UID]()
+	for uid, object := range p.objects {
+		if object.onlyPods == onlyPods {
+			uids.Insert(uid)
+		}
+	}
+	return uids
+}
 
 // ReadReviewedPlan reads one whole JSON report, in UTF-8, or in UTF-16 with a byte order mark.
 func ReadReviewedPlan(in io.Reader) (*ReviewedPlan, error) {
@@ -89,6 +103,7 @@ type reviewedItem struct {
 	Namespace  string        `json:"namespace"`
 	UID        types.UID     `json:"uid"`
 	Action     policy.Action `json:"action"`
+	DeletePods bool          `json:"deletePods"`
 	ArchivedAt *string       `json:"archivedAt"`
 }
 
@@ -128,12 +143,13 @@ func (r *reviewedReport) plan() *ReviewedPlan {
 	for _, item := range *r.Items {
 		switch {
 		case item.ArchivedAt != nil: // its action is a record of the past
-		case item.Action != policy.Delete:
+		case item.Action != policy.Delete && !item.DeletePods:
 			kept.Insert(item.UID)
 		case item.UID == "":
 			plan.withoutUID++
 		default:
-			plan.objects[item.UID] = reviewedObject{text.Intern(item.Namespace), item.Kind == policy.KindJob}
+			onlyPods := item.Action != policy.Delete || plan.objects[item.UID].onlyPods
+			plan.objects[item.UID] = reviewedObject{text.Intern(item.Namespace), item.Kind == policy.KindJob, onlyPods}
 		}
 	}
 	maps.DeleteFunc(plan.objects, func(uid types.UID, _ reviewedObject) bool { return kept.Has(uid) })

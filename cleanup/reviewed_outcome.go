@@ -1,6 +1,7 @@
 package cleanup
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 
@@ -55,17 +56,17 @@ func (r *Report) CompareWith(plan *ReviewedPlan) {
 }
 
 func (o *PlanOutcome) add(item Item) {
-	switch {
-	case item.Action != policy.Delete:
+	switch result := cmp.Or(item.Result, item.PodsResult); {
+	case !item.HasDeletion():
 		o.Spared[item.Reason]++
-	case item.Result == "":
+	case result == "":
 		o.WouldDelete++
-	case item.Result == Deleted:
+	case result == Deleted:
 		o.Deleted++
-	case item.Result == Gone:
+	case result == Gone:
 		o.Gone++
 	default:
-		o.Unsettled[item.Result]++
+		o.Unsettled[result]++
 	}
 }
 

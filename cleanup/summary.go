@@ -15,6 +15,9 @@ type Summary struct {
 	// Due counts the planned deletions, whatever came of them. An Item that was read from an archive is never due.
 	Due      int `json:"due"`
 	Archived int `json:"archived,omitempty"`
+	// PodsDue counts the Jobs that stay and are to lose their pods, and PodsResults what came of that.
+	PodsDue     int            `json:"podsDue,omitempty"`
+	PodsResults map[Result]int `json:"podsResults,omitempty"`
 	// FalseSuccesses counts the Jobs that are marked Complete and really failed.
 	FalseSuccesses int `json:"falseSuccesses,omitempty"`
 	// Groups is set in a Report's Summary if Options.SummaryBy is. The largest comes first.
@@ -47,6 +50,14 @@ func (s *Summary) Add(item *Item) {
 		s.Archived++
 	} else if item.Action == policy.Delete {
 		s.Due++
+	} else if item.DeletePods {
+		s.PodsDue++
+	}
+	if item.PodsResult != "" {
+		if s.PodsResults == nil {
+			s.PodsResults = map[Result]int{}
+		}
+		s.PodsResults[item.PodsResult]++
 	}
 }
 

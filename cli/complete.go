@@ -98,7 +98,7 @@ func (a *app) lookUpQuietly(ctx context.Context, find func(context.Context, *loo
 	a.startLogging()
 	// Cobra parses the flags twice for a completion, which repeats each list.
 	a.Filename.value = slices.Compact(slices.Sorted(slices.Values(a.Filename.value)))
-	if l, err := a.newLookup(); err == nil {
+	if l, err := a.newLookup(ctx); err == nil {
 		find(ctx, l)
 	}
 }

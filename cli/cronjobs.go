@@ -61,7 +61,7 @@ func (a *app) cronJobs(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	l, err := a.newLookup()
+	l, err := a.newLookup(ctx)
 	if err != nil {
 		return err
 	}

@@ -196,7 +196,7 @@ func TestAPassThatCannotListCronJobsClearsNoAlert(t *testing.T) {
 	}, "msg=waiting")
 	expect.Contains(t, loop.page("/metrics")(), silent)
 
-	t.Setenv("JOBSWEEP_SCHEDULE", "")
+	expect.NoError(t, os.Unsetenv("JOBSWEEP_SCHEDULE"))
 	expect.Same(t, "pushed by a new process", strings.Contains(pushed(s, "--dry-run"), unhealthy), false)
 }
 

@@ -56,7 +56,7 @@ func (a *app) explain(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	l, err := a.newLookup()
+	l, err := a.newExplainer(ctx)
 	if err != nil {
 		return err
 	}
@@ -83,6 +83,19 @@ func (a *app) explain(ctx context.Context, args []string) error {
 	return cmp.Or(err, outcome(report, nil))
 }
 
+// newExplainer also takes from a release what bears on when a Job goes.
+func (a *app) newExplainer(ctx context.Context) (*lookup, error) {
+	err := a.consultRelease(ctx)
+	if err == nil && a.release != nil {
+		a.tellWarnings(a.release.reasonsToDeleteNothing(a.Namespace.value))
+		err = a.takePlan(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return a.openLookup()
+}
+
 // isAboutOtherJobs reports a warning about the whole pass. A story has its own Job's warnings.
 func isAboutOtherJobs(w policy.Warning) bool {
 	return slices.Contains([]string{"history-limit", "own-ttl", "vanishes-unsaved", "rule-matched-nothing"}, w.Code)
@@ -94,7 +107,7 @@ func (l *lookup) printStory(ctx context.Context, job *ask.Job, found *ask.Found)
 		return err
 	}
 	report, exists := found.Report, job.InCluster()
-	builtIn := exists && !l.Policy.given && reflect.ValueOf(l.options.Policy.Overrides).IsZero()
+	builtIn := exists && l.release == nil && !l.Policy.given && reflect.ValueOf(l.options.Policy.Overrides).IsZero()
 	if l.Output.value == outputJSON {
 		items := []explainedItem{{story, exists, story.TerminationMessage}}
 		return l.printJSON(explanation{newDocument("Explanation"), report.Now, builtIn, items, append([]cleanup.Problem{}, report.Errors...)})

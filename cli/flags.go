@@ -129,6 +129,7 @@ func (s *settings) outputFlags() *pflag.FlagSet {
 	g := newGroup("Output")
 	s.Output.value, s.LogFormat.value = outputTable, logText
 	bind(g, &s.Output, "output", "o", "FORMAT", oneOf(outputTable, outputWide, outputJSON, outputName, outputNone), "table, wide, json, name or none (default table)")
+	bind(g, &s.Show, "show", "", "WHICH", oneOf(showAll, showDeletions), "all, or deletions to leave out what stays untouched (default all)")
 	bind(g, &s.SummaryBy, "summary-by", "", "GROUP", parseSummaryBy, "print totals by namespace, owner or label:KEY in place of the rows")
 	bind(g, &s.LogFormat, "log-format", "", "FORMAT", oneOf(logText, logJSON), "text or json, on stderr (default text)")
 	bind(g, &s.LogLevel, "log-level", "", "LEVEL", parseLevel, "debug, info, warn or error (default info)")

@@ -70,7 +70,7 @@ func (a *app) historyCommand(flags flagGroups) *cobra.Command {
 }
 
 func (a *app) history(ctx context.Context, query *historyQuery) error {
-	l, err := a.newLookup()
+	l, err := a.newLookup(ctx)
 	if err != nil {
 		return err
 	}

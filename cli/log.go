@@ -71,13 +71,16 @@ func (a *app) logPass(ctx context.Context, report *cleanup.Report, took time.Dur
 	var summary cleanup.Summary
 	for item := range report.Items() {
 		summary.Add(&item)
-		if level, message := a.itemLogLine(&item); item.Result == "" && a.log.Enabled(ctx, level) {
+		if level, message := a.itemLogLine(&item); item.Result+item.PodsResult == "" && a.log.Enabled(ctx, level) {
 			a.log.LogAttrs(ctx, level, message, item.LogAttrs(report.Now)...)
 		}
 	}
 	log := a.log
 	if a.Archive.given && !report.DryRun {
 		log = log.With("saved", report.Saved, "logsLost", report.LogsLost, "expiredEntries", report.Expired)
+	}
+	if summary.PodsDue > 0 {
+		log = log.With("podsDue", summary.PodsDue, "podsResults", summary.PodsResults)
 	}
 	if report.Plan != nil {
 		log = log.With("plan", *report.Plan)
@@ -92,10 +95,15 @@ func (a *app) itemLogLine(item *cleanup.Item) (slog.Level, string) {
 	switch {
 	case !item.ArchivedAt.IsZero():
 		return slog.LevelDebug, "archived"
-	case item.Action != policy.Delete:
+	case !item.HasDeletion():
 		return slog.LevelDebug, "kept"
-	case a.Output.value == outputNone:
-		return slog.LevelInfo, "would delete"
 	}
-	return slog.LevelDebug, "would delete"
+	message := "would delete"
+	if item.DeletePods {
+		message += " pods"
+	}
+	if a.Output.value == outputNone {
+		return slog.LevelInfo, message
+	}
+	return slog.LevelDebug, message
 }

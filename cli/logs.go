@@ -28,24 +28,32 @@ type logDocument struct {
 
 func (a *app) logsCommand(flags flagGroups) *cobra.Command {
 	var choice ask.LogChoice
-	var restartCount option[int]
+	var restartCount, tail option[int]
 	own, output := a.namesakeFlags(), newGroup("Output")
 	own.StringVarP(&choice.Container, "container", "c", "", "the container's `NAME` (default the one that decided the outcome)")
 	own.StringVar(&choice.Pod, "pod", "", "the pod's `NAME` (default the one that decided the outcome)")
 	own.BoolVarP(&choice.Previous, "previous", "p", false, "the run before the container's last restart")
 	bind(own, &restartCount, "restart-count", "", "N", policy.ParseCount, "the run that followed N restarts; 0 is the first")
+	bind(output, &tail, "tail", "", "N", parseLogsTail, "print only the last N lines (default all)")
 	format := formatFlag(output, outputText)
 	command := &cobra.Command{
-		Use:               "logs NAME",
+		Use:               "logs NAME | cronjob/NAME",
 		Short:             "Print the log that decided a Job's outcome, from an archive or the cluster",
 		Args:              oneArgument("the name of a Job"),
-		ValidArgsFunction: a.completeNames(oneJob),
+		ValidArgsFunction: a.completeNames(jobOrCronJob),
 		RunE: a.action(func(ctx context.Context, args []string) error {
 			if choice.Previous && restartCount.given {
 				return usagef("--previous and --restart-count each choose a run: give one of them")
 			}
 			restartCount.override(&choice.RestartCount)
-			return a.withJob(ctx, args[0], func(job *ask.Job) error {
+			if tail.given && tail.value >= 0 {
+				choice.Tail = &tail.value
+			}
+			t, err := parseTarget(args[0])
+			if err != nil {
+				return err
+			}
+			return a.withJob(ctx, t, func(job *ask.Job) error {
 				if format.value == outputJSON {
 					return a.printLogJSON(ctx, job, choice)
 				}
@@ -55,6 +63,14 @@ func (a *app) logsCommand(flags flagGroups) *cobra.Command {
 	}
 	withFlags(command, own, placeFlags(flags, "read this archive, and no cluster"), output, flags.connection)
 	return command
+}
+
+// parseLogsTail takes -1 for all lines, as kubectl does.
+func parseLogsTail(s string) (int, error) {
+	if s = strings.TrimSpace(s); s == "-1" || s == "all" {
+		return -1, nil
+	}
+	return policy.ParseCount(s)
 }
 
 // printLogText tells its notes last, where a long log cannot scroll them away.

@@ -209,3 +209,19 @@ func TestALogCannotSteerATerminal(t *testing.T) {
 		expect.Same(t, "decoded", document.Text, log)
 	})
 }
+
+func TestLogsTakesTailAndACronJobsNewestRun(t *testing.T) {
+	onStage(t, "in the cluster", func(s *stage) {
+		for name, ended := range map[string]time.Time{"nightly-1": daysAgo(3), "nightly-2": daysAgo(2)} {
+			job := fixture.Job("home", name, fixture.Complete(ended), fixture.OwnedBy("batch/v1", "CronJob", "nightly", "cron"))
+			s.store(job, fixture.Pod(job, "a", fixture.OnNode("node"), fixture.Ended(0, ended)))
+		}
+		s.setLog(stamped("one", "two", "three"), nil)
+		for tail, want := range map[string]string{"0": "", "2": "two\nthree\n", "9": "one\ntwo\nthree\n", "-1": "one\ntwo\nthree\n"} {
+			run := s.run(0, "logs cronjob/nightly --tail="+tail)
+			expect.Same(s.t, "the last "+tail, run.out, want)
+			expect.Contains(s.t, run.err, "Showing Job nightly-2")
+		}
+		expect.Contains(s.t, s.run(1, "logs cj/weekly").err, `no run of CronJob "weekly"`)
+	})
+}

@@ -26,6 +26,8 @@ func placeFlags(flags flagGroups, filenameHelp string) *pflag.FlagSet {
 		borrowed{flags.scope, "filename", filenameHelp},
 		borrowed{flags.archive, "archive-endpoint", ""},
 		borrowed{flags.archive, "archive-addressing", ""},
+		borrowed{flags.release, "installed", "take the scope, policy and archive of this Helm release"},
+		borrowed{flags.release, "values", "take them from this Helm values file"},
 	)
 }
 
@@ -68,7 +70,15 @@ type lookup struct {
 	archive cleanup.ArchiveOptions
 }
 
-func (a *app) newLookup() (*lookup, error) {
+// newLookup is for a question that needs no more of a release than consultRelease gives.
+func (a *app) newLookup(ctx context.Context) (*lookup, error) {
+	if err := a.consultRelease(ctx); err != nil {
+		return nil, err
+	}
+	return a.openLookup()
+}
+
+func (a *app) openLookup() (*lookup, error) {
 	archive := a.archiveOptions()
 	if a.Filename.given && !a.Archive.fromFlag || slices.Contains(a.Filename.value, archive.Location) {
 		archive.Location = ""
@@ -77,7 +87,7 @@ func (a *app) newLookup() (*lookup, error) {
 	if errors.Is(err, errNoCluster) && archive.Location != "" {
 		a.note("No cluster is configured, so only the archive is read.")
 		a.Filename.value, a.Filename.given = []string{archive.Location}, true
-		return a.newLookup()
+		return a.openLookup()
 	} else if err != nil {
 		return nil, err
 	}
@@ -104,6 +114,9 @@ func (l *lookup) notFound(name string, found *ask.Found) error {
 	if len(l.options.Namespaces) > 0 {
 		message += " in namespace " + strings.Join(l.options.Namespaces, ", ") + " (-n and -A look elsewhere)"
 	}
+	if l.release != nil && (l.Selector.given || l.ExcludeNamespace.given) {
+		message += " among those that the release covers"
+	}
 	if l.archive.Location != "" {
 		message += ", nor in " + l.archive.Location
 	} else if l.cluster != nil {
@@ -117,22 +130,27 @@ func (l *lookup) notFound(name string, found *ask.Found) error {
 	return errors.New(message)
 }
 
-// withJob calls use with the one Job that a name and --uid choose.
+// withJob calls use with the one Job that a target and --uid choose. For a CronJob, that is its newest run.
 // If one place could not be read, the other still answers, and the exit code says so.
-func (a *app) withJob(ctx context.Context, arg string, use func(*ask.Job) error) error {
-	name, err := parseJobName(arg)
-	if err != nil {
-		return err
-	}
+func (a *app) withJob(ctx context.Context, t target, use func(*ask.Job) error) error {
 	if i := slices.IndexFunc(a.Filename.value, isDumpFile); i >= 0 {
 		return fmt.Errorf("-f %s is not an archive: this command reads a directory or s3://BUCKET/PREFIX that --archive wrote, and no dump", a.Filename.value[i])
 	}
-	a.Selector.yieldTo(true) // JOBSWEEP_SELECTOR is meant for a pass
-	l, err := a.newLookup()
+	if err := a.consultRelease(ctx); err != nil {
+		return err
+	}
+	a.Selector.yieldTo(true) // JOBSWEEP_SELECTOR, and a release's, is meant for a pass
+	l, err := a.openLookup()
 	if errors.Is(err, errNoCluster) {
 		return usagef("no cluster is configured: set KUBECONFIG or --kubeconfig, or read an archive with -f DIRECTORY or -f s3://BUCKET/PREFIX")
 	} else if err != nil {
 		return err
+	}
+	name := t.name
+	if t.cronJob {
+		if name, err = l.chooseNewestRun(ctx, t.name); err != nil {
+			return err
+		}
 	}
 	found := l.find(ctx, ask.Query{Name: name, Content: true})
 	if ctx.Err() != nil {
@@ -153,6 +171,29 @@ func (a *app) withJob(ctx context.Context, arg string, use func(*ask.Job) error)
 		err = use(job)
 	}
 	return cmp.Or(err, outcome(found.Report, nil))
+}
+
+// chooseNewestRun narrows the lookup to one Job of a CronJob, and returns its name.
+// If a place could not be read, a newer run may be there, so that is an error.
+func (l *lookup) chooseNewestRun(ctx context.Context, cronJob string) (string, error) {
+	if l.uid != "" {
+		return "", usagef("--uid chooses among Jobs of one name: give that name in place of cronjob/%s", cronJob)
+	}
+	runs, found := l.sources().NewestRuns(ctx, cronJob)
+	if l.console.clear(); ctx.Err() != nil {
+		return "", context.Cause(ctx)
+	}
+	switch l.tellErrors(found.Report.Errors); {
+	case found.LiveErr != nil || found.ArchiveErr != nil:
+		return "", reported(exitCouldNotRun)
+	case len(runs) == 0:
+		return "", fmt.Errorf("no run of CronJob %q was found%s; %s cronjobs says how it is doing", cronJob, l.where(), text.Command())
+	case slices.ContainsFunc(runs, func(run ask.Run) bool { return run.Namespace != runs[0].Namespace }):
+		return "", usagef("CronJob %s is in several namespaces: choose one with -n", cronJob)
+	}
+	l.note("Showing Job %s, the newest run of CronJob %s.", runs[0].Name, cronJob)
+	l.uid, l.options.Namespaces = string(runs[0].UID), []string{runs[0].Namespace}
+	return runs[0].Name, nil
 }
 
 func isDumpFile(path string) bool {

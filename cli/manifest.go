@@ -35,7 +35,11 @@ func (a *app) manifestCommand(flags flagGroups) *cobra.Command {
 		Args:              oneArgument("the name of a Job"),
 		ValidArgsFunction: a.completeNames(oneJob),
 		RunE: a.action(func(ctx context.Context, args []string) error {
-			return a.withJob(ctx, args[0], func(job *ask.Job) error {
+			original, err := parseJobName(args[0])
+			if err != nil {
+				return err
+			}
+			return a.withJob(ctx, target{name: original}, func(job *ask.Job) error {
 				return a.printManifest(ctx, &job.Records[0], name.value, format.value)
 			})
 		}),

@@ -142,6 +142,38 @@ func (a *app) rehearseRelease(ctx context.Context) error {
 	return a.takePlan(ctx)
 }
 
+// consultRelease gives a question the settings of the release, if one is named.
+func (a *app) consultRelease(ctx context.Context) error {
+	if err := a.readRelease(ctx); a.release == nil {
+		return err
+	}
+	ownArchive := a.Archive.given
+	if err := errors.Join(a.takeScope(a.release), a.takeArchive(a.release)); err != nil {
+		return usageError{err}
+	}
+	if !ownArchive && a.Archive.value == archiveVolume && !cleanup.IsArchive(archiveVolume) {
+		a.Archive = option[string]{}
+		a.note("The release's archive is on a volume, which is not mounted here, so it is not read.")
+	}
+	return nil
+}
+
+// reasonsToDeleteNothing say where the release would not do what its policy says.
+func (v *chartValues) reasonsToDeleteNothing(asked []string) (warnings []policy.Warning) {
+	warn := func(applies bool, message string) {
+		if applies {
+			warnings = append(warnings, policy.Warning{Code: "release-deletes-nothing", Message: text.Clean(message)})
+		}
+	}
+	warn(v.DryRun, "the release is a dry run, so it deletes nothing yet")
+	warn(v.Kind == "Deployment" && !v.makesPasses(), "the release only watches, and deletes nothing")
+	warn(v.Kind != "Deployment" && v.CronJob.Suspend, "the release's CronJob is suspended, so it deletes nothing for now")
+	for _, namespace := range asked {
+		warn(len(v.Namespaces) > 0 && !slices.Contains(v.Namespaces, namespace), "the release does not clean namespace "+namespace)
+	}
+	return warnings
+}
+
 // fromValue sets an option from a chart value, unless a flag or a variable has set it.
 func fromValue[T any](o *option[T], key string, values ...string) error {
 	value := strings.Join(values, ",")
@@ -181,6 +213,7 @@ func (s *settings) takeArchive(v *chartValues) error {
 	if s3.URL != "" && !strings.HasPrefix(s3.URL, "s3://") {
 		return badValue("archive.s3.url", s3.URL, errors.New("write s3://BUCKET/PREFIX"))
 	}
+	s.archiveRegion = s3.Region
 	return errors.Join(err,
 		fromValue(&s.Archive, "archive.s3.url", cmp.Or(s3.URL, archiveVolume)),
 		fromValue(&s.ArchiveEndpoint, "archive.s3.endpoint", s3.Endpoint),

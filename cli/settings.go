@@ -34,6 +34,8 @@ const (
 	outputName  outputFormat = "name"
 	outputNone  outputFormat = "none"
 
+	showAll, showDeletions = "all", "deletions"
+
 	logText logFormat = "text"
 	logJSON logFormat = "json"
 )
@@ -53,6 +55,8 @@ type settings struct {
 	// release and releasePlan are what those two have given, if anything.
 	release     *chartValues
 	releasePlan *cleanup.ReviewedPlan
+	// archiveRegion is set if the archive is the release's, and that names a region.
+	archiveRegion string
 
 	Policy            option[string]     `split_words:"true"`
 	SucceededAfter    option[policy.Age] `split_words:"true"`
@@ -99,6 +103,7 @@ type settings struct {
 
 	Output    option[outputFormat] `split_words:"true"`
 	SummaryBy option[string]       `split_words:"true"`
+	Show      option[string]       `split_words:"true"`
 	LogFormat option[logFormat]    `split_words:"true"`
 	LogLevel  option[slog.Level]   `split_words:"true"`
 
@@ -152,13 +157,13 @@ func (s *settings) options() (cleanup.Options, error) {
 		Policy: p, Namespaces: s.Namespace.value, ExcludeNamespaces: s.ExcludeNamespace.value, Selector: s.Selector.value, Now: s.Now.value,
 		QPS: s.QPS.pointer(), Concurrency: s.Concurrency.value, RequestTimeout: s.RequestTimeout.value, Timeout: s.Timeout.value,
 		Archive: s.archiveOptions(), Events: s.Events.value, Watched: watched, SummaryBy: s.SummaryBy.value,
-		Interval: interval, StreamsPerNode: s.WatchStreamsPerNode.value,
+		Interval: interval, StreamsPerNode: s.WatchStreamsPerNode.value, OnlyDeletions: s.Show.value == showDeletions,
 	}, err
 }
 
 func (s *settings) archiveOptions() cleanup.ArchiveOptions {
 	return cleanup.ArchiveOptions{
-		Location: s.Archive.value, Endpoint: s.ArchiveEndpoint.value, Addressing: s.ArchiveAddressing.value,
+		Location: s.Archive.value, Endpoint: s.ArchiveEndpoint.value, Addressing: s.ArchiveAddressing.value, Region: s.archiveRegion,
 		LogLimit: s.ArchiveLogLimit.value, ScratchLimit: s.ScratchLimit.value, When: s.ArchiveWhen.value, Keep: s.ArchiveKeep.value,
 	}
 }

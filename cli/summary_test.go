@@ -78,7 +78,7 @@ func TestTheTableSaysWhatRemovesAJobFirst(t *testing.T) {
 	s := clusterOf(t, cron, fixture.Job("home", "often-1", ended, fixture.OwnedBy("batch/v1", "CronJob", "often", "cron")),
 		fixture.Job("home", "ttl", ended, func(job *batchv1.Job) { job.Spec.TTLSecondsAfterFinished = new(int32(7200)) }))
 	out := s.run(0, "--dry-run -o wide --now 2026-03-03T12:00:00Z").out
-	expect.Contains(t, squeezed(out), "its TTL removes it in 60m succeeded <none> 2026-03-03T13:00:00Z", "history limit removes it first succeeded <none> <none>")
+	expect.Contains(t, squeezed(out), "its TTL removes it in 60m succeeded <none> 2026-03-03T13:00:00Z", "keep until Kubernetes removes it (history limit) succeeded <none> <none>")
 }
 
 func TestARuleThatMatchesNothingIsToldToWhoeverReviews(t *testing.T) {

@@ -2,6 +2,7 @@ package cli_test
 
 import (
 	"errors"
+	"strings"
 	"testing"
 	"time"
 
@@ -148,5 +149,20 @@ func TestSettingsThatAreNotReadAreNamed(t *testing.T) {
 		run := sh.run(0, "--dry-run --values -")
 		expect.Contains(t, run.err, want)
 		expect.Same(t, "silent for "+values, run.err == "", want == "")
+	}
+}
+
+func TestQuestionsTakeAReleasesSettings(t *testing.T) {
+	const values = `{"kind": "CronJob", "dryRun": true, "namespaces": ["shop"], "succeededAfter": "30d", "archive": {"enabled": true}}`
+	sh := withTeams(t, installed("jobsweep", values, emptyPolicy))
+	t.Setenv("JOBSWEEP_INSTALLED", "ops/jobsweep")
+	run := sh.run(0, "explain shop")
+	expect.Contains(t, run.out, "kept for 30d")
+	expect.Contains(t, run.err, "is a dry run", "not mounted here")
+	expect.Same(t, "calls it the built-in policy", strings.Contains(run.out, "built-in"), false)
+	expect.Contains(t, sh.run(0, "explain data -n data").err, "does not clean namespace data")
+	expect.Same(t, "the scope of history", sh.run(0, "history -o name").out, "job.batch/shop\n")
+	for _, line := range []string{"explain shop", "history", "logs shop", "manifest shop", "cronjobs", "wait shop"} {
+		expect.Contains(t, sh.run(1, line+" --installed ops/missing").err, "there is no ConfigMap")
 	}
 }

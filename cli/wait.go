@@ -40,6 +40,8 @@ func (a *app) waitCommand(flags flagGroups) *cobra.Command {
 		borrowed{flags.scope, "selector", "in place of names, the Jobs that have these labels now"},
 		borrowed{flags.policy, "sidecar", ""},
 		borrowed{flags.policy, "policy", "a policy file, for the sidecars that it names"},
+		borrowed{flags.release, "installed", "a Helm release, for the same"},
+		borrowed{flags.release, "values", "a Helm values file, for the same"},
 	)
 	patience := borrow(newGroup("How long"), borrowed{flags.run, "timeout", "give up after this long, with exit code 6 (default never)"})
 	bind(patience, &own.create, "create-timeout", "", "DURATION", parseDuration, "how long a Job may take to appear (default 0s)")
@@ -109,6 +111,9 @@ func (a *app) wait(ctx context.Context, args []string, flags *waitFlags) error {
 	}
 	if a.Output.value == outputNone {
 		query.TailLines = 0
+	}
+	if err := a.readRelease(ctx); err != nil {
+		return err
 	}
 	r, err := a.newWaitRunner(len(args) > 0)
 	if err != nil {

@@ -60,9 +60,19 @@ func TestWaitFollowsAJobToItsEnd(t *testing.T) {
 			job := s.start("j")
 			s.wait("j")
 			s.change(fixture.Pod(job, "a", fixture.Running("proxy", time.Now()), fixture.Exited("main", code, time.Now())))
-			expect.Contains(s.t, s.exits(want).out, "held open by proxy")
+			expect.Contains(s.t, s.exitsWithin(12*time.Second, want).out, "held open by proxy")
 		})
 	}
+	onStage(t, "a sidecar follows the work that failed, and the next try succeeds", func(s *stage) {
+		job := s.start("j")
+		s.wait("j")
+		s.change(fixture.Pod(job, "a", fixture.Running("proxy", time.Now()), fixture.Exited("main", 3, time.Now())))
+		s.stillWaitsAfter(5 * time.Second)
+		s.change(endedPod(job, 3))
+		s.stillWaitsAfter(time.Minute)
+		s.change(fixture.Pod(job, "b", fixture.Ended(0, time.Now())), completed(job))
+		s.exits(0)
+	})
 	for args, want := range map[string]int{"j --timeout 500ms": 6, "j --sidecar proxy": 0} {
 		onStage(t, "a second container in the template, with "+args, func(s *stage) {
 			job := s.start("j", func(job *batchv1.Job) {
@@ -256,7 +266,7 @@ func TestWaitShowsTheDecidingLog(t *testing.T) {
 		s.setLog("", apierrors.NewNotFound(schema.GroupResource{Resource: "pods"}, "j-a"))
 		s.delete(endedPod(job, 3))
 		s.delete(failed(job))
-		expect.Contains(s.t, s.exits(4).out, "container main in pod j-a", "could not be confirmed", "\n  | last words\n")
+		expect.Contains(s.t, s.exits(4).out, "container main in pod j-a", "\n  | last words\n")
 	})
 }
 

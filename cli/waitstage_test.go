@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -42,6 +43,7 @@ type stage struct {
 	logErr   error
 	version  int
 	out, err strings.Builder
+	stderr   io.Writer // if set, it takes the place of err
 	exited   chan int
 }
 
@@ -128,7 +130,7 @@ func (s *stage) setLog(log string, err error) {
 func (s *stage) wait(args string) {
 	go func() {
 		s.exited <- cli.Execute(s.t.Context(), strings.Fields("wait "+args), cli.Process{
-			Out: &s.out, Err: &s.err, NewClient: func(*rest.Config) (cleanup.Client, error) { return s.cluster, nil },
+			Out: &s.out, Err: cmp.Or[io.Writer](s.stderr, &s.err), NewClient: func(*rest.Config) (cleanup.Client, error) { return s.cluster, nil },
 		})
 	}()
 	time.Sleep(10 * time.Millisecond)

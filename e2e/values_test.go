@@ -62,7 +62,7 @@ func TestEverySettingIsReachableFromValues(t *testing.T) {
   archive: {enabled: true, when: finished, content: outcome, keep: never, logLimit: 1Gi, scratchLimit: 2Gi, s3: {url: "s3://a/b", endpoint: "http://127.0.0.1:1", addressing: path}},
   metrics: {pushgateway: {url: "http://127.0.0.1:1"}}}`
 	rendered := render(t, everything, "deployment.yaml").exits(0).out.String() + render(t, "dryRun: true", "cronjob.yaml").exits(0).out.String()
-	noUseInAPod := []string{"filename", "now", "yes", "kubeconfig", "context", "values", "installed"}
+	noUseInAPod := []string{"filename", "now", "yes", "kubeconfig", "context", "values", "installed", "show"}
 	flags := regexp.MustCompile(`(?m)^  (?:-\w,|   ) --([a-z-]+)`).FindAllStringSubmatch(jobsweep(t, "--help").exits(0).out.String(), -1)
 	if len(flags) < 30 {
 		t.Fatalf("found only %d flags in the help", len(flags))

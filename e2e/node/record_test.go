@@ -11,6 +11,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/jobsweep/jobsweep/internal/expect"
@@ -33,6 +34,14 @@ func recorded(t *testing.T, archive, job, state, log string, logFlags ...string)
 		return nil
 	})
 	return saved
+}
+
+// withoutInotify lets the node open no more inotify instances.
+func withoutInotify(t *testing.T) (restore func()) {
+	const limit = "/proc/sys/fs/inotify/max_user_instances"
+	usual := strings.TrimSpace(inGuest(t, "cat "+limit))
+	inGuest(t, "echo 0 >"+limit)
+	return func() { inGuest(t, "echo "+usual+" >"+limit) }
 }
 
 func TestAWatchRecordsWhatKubernetesDestroys(t *testing.T) {
@@ -89,6 +98,33 @@ func TestAWatchRecordsWhatKubernetesDestroys(t *testing.T) {
 			expect.NoError(t, cluster.Admin.CoreV1().Pods(s.name).EvictV1(t.Context(), eviction))
 			s.awaitFinished("evicted")
 			expect.Contains(t, fmt.Sprint(recorded(t, archive, "evicted", "failed", "first\nlast\n").Findings), "EvictionByEvictionAPI")
+		},
+		"an emptyDir that is overfilled": func(t *testing.T, s space) {
+			s.job("overfilled", "echo first; head -c 3000000 /dev/zero >/data/file; echo last; sleep 9999", func(job *batchv1.Job) {
+				pod, limited := &job.Spec.Template.Spec, &corev1.EmptyDirVolumeSource{SizeLimit: new(resource.MustParse("1Mi"))}
+				pod.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{EmptyDir: limited}}}
+				pod.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "data", MountPath: "/data"}}
+			})
+			s.awaitFinished("overfilled")
+			expect.Contains(t, fmt.Sprint(recorded(t, archive, "overfilled", "failed", "first\nlast\n").Findings), "Evicted")
+		},
+		"a late first line, which is not marked": func(t *testing.T, s space) {
+			s.job("late", "sleep 12; echo first")
+			s.awaitFinished("late")
+			recorded(t, archive, "late", "succeeded", "first\n")
+			expect.Same(t, "notes", jobsweep(t, "logs", "late", "-f", archive).exits(0).err.String(), "")
+		},
+		"a node with no inotify instance left": func(t *testing.T, s space) {
+			s.job("polled", "echo first; "+awaitSignal+"; echo last", withDeadline(3600))
+			pod := s.awaitLog("polled", "first")
+			defer withoutInotify(t)()
+			polled := t.TempDir()
+			second := s.jobsweep("--watch", "--archive", polled).start()
+			shows(t, &second.err, "no inotify instance left")
+			s.signal(pod)
+			recorded(t, polled, "polled", "succeeded", "first\nlast\n")
+			expect.NoError(t, second.Process.Signal(syscall.SIGTERM))
+			second.exits(0)
 		},
 		"a rotated log": func(t *testing.T, s space) {
 			const lines, width = 75, 4000 // more than logMaxSize

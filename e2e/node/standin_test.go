@@ -83,6 +83,15 @@ func TestTheStandInKubeletAnswersAsTheRealOne(t *testing.T) {
 	} {
 		t.Run(strings.ReplaceAll(query, second, "SECOND-LINE"), func(t *testing.T) { w.agree(t, query) })
 	}
+	t.Run("a stream that begins within a line", func(t *testing.T) {
+		s := space{t, s.name}
+		s.job("split", "head -c 20000 /dev/zero | tr '\\0' x; sleep 3; echo end; echo next")
+		s.awaitFinished("split")
+		log := s.kubectl("logs", "job/split", "--timestamps").exits(0).out.String()
+		last, _, _ := strings.Cut(strings.Split(log, "\n")[1], ".")
+		got := s.kubectl("logs", "job/split", "--timestamps", "--since-time="+last+"Z").exits(0).out.String()
+		expect.Same(t, "it starts with a timestamp", !strings.HasPrefix(got, "x"), false) // as the stand-in's does not
+	})
 	t.Run("containerd is down", func(t *testing.T) {
 		stopService(t, "containerd")
 		w.logs.SetRuntimeDown(true)

@@ -94,7 +94,11 @@ func Holds(ctx context.Context, files store.Store, job policy.Ref, pods []policy
 	for _, pod := range entry.Pods {
 		// A sidecar may run for ever. Its log is fetched again only once its pod has changed.
 		unchanged := pod.ResourceVersion != "" && present[pod.Name] == pod.ResourceVersion
-		if slices.ContainsFunc(pod.Logs, func(log Log) bool { return log.Pending && (!unchanged || !log.stillRunning()) }) {
+		// A pod that has changed may have been saved before its containers had started.
+		_, exists := present[pod.Name]
+		if slices.ContainsFunc(pod.Logs, func(log Log) bool {
+			return log.Pending && (!unchanged || !log.stillRunning()) || log.File == "" && exists && !unchanged
+		}) {
 			return false, nil
 		}
 		if pod.File != "" {

@@ -167,7 +167,7 @@ func (r *Recorder) saveFollowed(job *trackedJob, log *save.Followed) {
 		if err == nil {
 			return
 		}
-		if tries == 0 {
+		if tries == 0 && r.finishing.Err() == nil {
 			r.logJob(job.ref()).Error("a log waits to be saved", "error", text.Clean(err.Error()))
 		}
 		if kube.Sleep(r.finishing, logRetryPause) != nil {

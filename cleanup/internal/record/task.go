@@ -73,7 +73,9 @@ func (t *tracker) begin(j *trackedJob) *saveTask {
 		task.finishedAt = time.Unix(j.finishedAt, 0)
 	}
 	for _, p := range j.pods {
-		task.allPods = append(task.allPods, p.ref())
+		seen := p.ref()
+		seen.ResourceVersion = p.version
+		task.allPods = append(task.allPods, seen)
 		// A pod that is still running when its Job ends has no changes, and is saved as it stands.
 		if p.hasUnsavedChanges() || j.ended() && !j.announced && !p.progress.ended || !t.saves(j) {
 			task.podChanges[p] = p.changes

@@ -72,11 +72,11 @@ type trackedJob struct {
 }
 
 type trackedPod struct {
-	name   string
-	uid    types.UID
-	job    *trackedJob
-	object *corev1.Pod
-	list   *listID
+	name, version string
+	uid           types.UID
+	job           *trackedJob
+	object        *corev1.Pod
+	list          *listID
 	// logs is nil unless one of its logs has had a stream, and more of it may be saved.
 	logs     *podLogs
 	progress podProgress
@@ -193,7 +193,7 @@ func (t *tracker) seePod(object *corev1.Pod, how sighting, deleted bool) {
 		p = &trackedPod{name: object.Name, uid: object.UID, job: t.job(object.Namespace, owner.Name, owner.UID)}
 		t.pods[p.uid], p.job.pods = p, append(p.job.pods, p)
 	}
-	p.list = how.list
+	p.list, p.version = how.list, object.ResourceVersion
 	switch progress := progressOf(object); {
 	case how.first && p.job.inBacklog:
 		p.progress, p.changes = progress, p.changes+1

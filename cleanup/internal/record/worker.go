@@ -106,7 +106,7 @@ func (r *Recorder) retryPause(task *saveTask, done taskResult, err error) time.D
 	if errors.Is(err, archive.ErrUnavailable) {
 		level = slog.LevelWarn
 	}
-	if task.failures == 0 {
+	if task.failures == 0 && r.finishing.Err() == nil { // a stop is no fault, and has a line of its own
 		r.logJob(task.ref).Log(r.finishing, level, message, "error", text.Clean(err.Error()))
 	}
 	return min(firstRetry<<min(task.failures, 16), longest)
@@ -164,7 +164,7 @@ func (r *Recorder) writeEntry(ctx context.Context, task *saveTask, draft *archiv
 	}
 	if lost := r.tracker.newlyLost(task.tracked, entry.LogsLost+unseenPods(task, job, entry)); lost > 0 {
 		r.logsLost.Add(int64(lost))
-		r.logJob(task.ref).Warn(text.Count(lost, "log")+" went before it could be saved", "code", "log-lost")
+		r.logJob(task.ref).Warn(text.Count(lost, "log")+" could not be saved in time", "code", "log-lost")
 	}
 	if (task.finished || task.deleted) && !task.announced {
 		r.recorded.Add(1)

@@ -17,6 +17,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/jobsweep/jobsweep/cleanup/internal/archive"
 	"github.com/jobsweep/jobsweep/cleanup/internal/kube"
 	"github.com/jobsweep/jobsweep/cleanup/internal/save"
@@ -189,6 +191,8 @@ func (s *scene) serveObject(w http.ResponseWriter, resource, name string) {
 	case resource == "jobs":
 		job.APIVersion, job.Kind = "batch/v1", "Job"
 		_ = json.NewEncoder(w).Encode(job) // the client may have gone
+	case name == "pods":
+		_ = json.NewEncoder(w).Encode(corev1.PodList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "PodList"}, Items: []corev1.Pod{*pod}})
 	case pod == nil || pod.Name != name:
 		writeStatus(&statusWriter{ResponseWriter: w}, apierrors.NewNotFound(corev1.Resource("pods"), name))
 	default:

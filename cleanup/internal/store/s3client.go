@@ -33,7 +33,7 @@ func newS3Client(ctx context.Context, place Place) (*s3.Client, error) {
 	if withCABundle, ok := settings.HTTPClient.(*awshttp.BuildableClient); ok {
 		httpClient = withCABundle
 	}
-	if settings.Region == "" {
+	if settings.Region = cmp.Or(place.Region, settings.Region); settings.Region == "" {
 		settings.Region = cmp.Or(instanceRegion(ctx, settings), "us-east-1") // other stores want some region, and mostly this one
 	}
 	return s3.NewFromConfig(settings, func(o *s3.Options) {

@@ -64,6 +64,8 @@ type Place struct {
 	Endpoint string
 	// Addressing is "path" or "virtual", for where a request names the bucket. "" leaves that to the Endpoint.
 	Addressing string
+	// Region, if set, replaces that of the AWS settings.
+	Region string
 }
 
 // Check refuses a field that is set and malformed.

@@ -168,7 +168,7 @@ func (l *logTails) last(ctx context.Context, job *awaitedJob) *LogTail {
 	}
 	run := pod.runs[i]
 	log, err := l.bestCopy(ctx, pod, run)
-	switch tail.Lines = log.last.text(); {
+	switch tail.Lines = log.text(); {
 	case len(tail.Lines) == 0 && err != nil:
 		tail.Problem = text.Clean(err.Error())
 	case len(tail.Lines) > 0 && err == nil && run.Running && job.verdict.State.Finished():
@@ -189,7 +189,7 @@ func (l *logTails) bestCopy(ctx context.Context, pod *awaitedPod, run podlog.Run
 			continue
 		}
 		followed := pod.followers[id].finish(ctx, !hasEnd && (!run.Running || pod.presence != present))
-		lines, fetchedLines := followed.last.text(), fetched.last.text()
+		lines, fetchedLines := followed.text(), fetched.text()
 		switch {
 		case hasEnd && len(lines) > len(fetchedLines) && slices.Equal(lines[len(lines)-len(fetchedLines):], fetchedLines):
 			followed.End = fetched.End

@@ -20,27 +20,6 @@ type LogTail struct {
 	Problem string `json:"problem,omitempty"`
 }
 
-// lastLines is podlog.Content that keeps the end of a log.
-type lastLines struct {
-	limit   int
-	lines   [][]byte
-	midLine bool
-}
-
-func (t *lastLines) Write(p []byte) (int, error) {
-	for piece := range bytes.Lines(p) {
-		if !t.midLine {
-			t.lines = append(t.lines[max(len(t.lines)-t.limit+1, 0):], nil)
-		}
-		line := &t.lines[len(t.lines)-1]
-		*line = append(*line, piece[:min(len(piece), longestTailLine+1-len(*line))]...)
-		t.midLine = !bytes.HasSuffix(piece, []byte("\n"))
-	}
-	return len(p), nil
-}
-
-func (t *lastLines) Reset() { t.lines, t.midLine = nil, false }
-
 var colourCode = regexp.MustCompile(`\x1b\[[0-9;]*m`)
 
 func printable(line []byte) string {
@@ -48,9 +27,9 @@ func printable(line []byte) string {
 }
 
 // text returns the lines so that they are safe to print.
-func (t *lastLines) text() []string {
+func (l *tailedLog) text() []string {
 	lines := []string{}
-	for _, line := range t.lines {
+	for _, line := range l.last.Lines {
 		if line = bytes.TrimRight(line, "\r\n"); len(line) > longestTailLine {
 			line = append(line[:longestTailLine:longestTailLine], "..."...)
 		}
@@ -62,11 +41,11 @@ func (t *lastLines) text() []string {
 // tailedLog is the end of one run's log, and what is known of it.
 type tailedLog struct {
 	podlog.Log
-	last lastLines
+	last text.LastLines
 }
 
 func newTailedLog(lines int) *tailedLog {
-	log := &tailedLog{last: lastLines{limit: lines}}
+	log := &tailedLog{last: text.LastLines{Limit: lines, Width: longestTailLine + 1}}
 	log.Content, log.TailLines = &log.last, int64(lines)
 	return log
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/jobsweep/jobsweep/cleanup"
+	"github.com/jobsweep/jobsweep/internal/text"
 )
 
 // Log is one log in one place, with what its reader should know.
@@ -18,8 +19,9 @@ type Log struct {
 
 	notes []string
 	// standsIn is set on an earlier run that is shown because the last has no log.
-	standsIn bool
-	written  int64
+	standsIn     bool
+	written      int64
+	linesLeftOut int
 }
 
 // CopyLog writes the chosen log from the best place that gives any of it. It returns
@@ -30,9 +32,7 @@ func (j *Job) CopyLog(ctx context.Context, to io.Writer, choice LogChoice) (*Log
 		if err != nil {
 			log.notes = append(log.notes, fmt.Sprintf("Showing the copy in %s, because the other failed: %v", log.From.Place(), err))
 		}
-		out := &countingWriter{Writer: to}
-		log.ArchivedLog, err = log.From.copyLog(ctx, out, log.ArchivedLog)
-		if log.written = out.written; err == nil || log.written > 0 {
+		if err = log.copy(ctx, to, choice.Tail); err == nil || log.written > 0 {
 			if err != nil {
 				log.MayLackEnd = cmp.Or(log.MayLackEnd, "it could not be read to its end")
 			}
@@ -43,6 +43,21 @@ func (j *Job) CopyLog(ctx context.Context, to io.Writer, choice LogChoice) (*Log
 		}
 	}
 	return nil, err
+}
+
+func (l *Log) copy(ctx context.Context, to io.Writer, tail *int) (err error) {
+	out, last := &countingWriter{Writer: to}, &text.LastLines{}
+	if tail != nil {
+		out.Writer, last.Limit = last, *tail
+	}
+	l.ArchivedLog, err = l.From.copyLog(ctx, out, l.ArchivedLog)
+	l.written, l.linesLeftOut = out.written, last.Dropped
+	for _, line := range last.Lines {
+		if _, writeErr := to.Write(line); writeErr != nil {
+			return writeErr
+		}
+	}
+	return err
 }
 
 type countingWriter struct {
@@ -69,10 +84,13 @@ func (l *Log) Notes() []string {
 
 // gaps has a sentence for each part that the log may lack.
 func (l *Log) gaps() (gaps []string) {
-	if l.CutBytes > 0 {
+	start := l.MayLackStart
+	if l.linesLeftOut > 0 {
+		gaps, start = append(gaps, "--tail left out "+text.Count(l.linesLeftOut, "earlier line")+"."), ""
+	} else if l.CutBytes > 0 {
 		gaps = append(gaps, fmt.Sprintf("The first %d bytes were cut for the size limit.", l.CutBytes))
 	}
-	for _, gap := range []struct{ part, why string }{{"its start", l.MayLackStart}, {"a part of its middle", l.MayLackMiddle}, {"its end", l.MayLackEnd}} {
+	for _, gap := range []struct{ part, why string }{{"its start", start}, {"a part of its middle", l.MayLackMiddle}, {"its end", l.MayLackEnd}} {
 		if gap.why != "" {
 			gaps = append(gaps, fmt.Sprintf("The log may lack %s: %s.", gap.part, strings.TrimSuffix(gap.why, ".")))
 		}

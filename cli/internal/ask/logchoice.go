@@ -17,6 +17,8 @@ type LogChoice struct {
 	Pod, Container string
 	Previous       bool
 	RestartCount   *int
+	// Tail, if set, is how many of the last lines are wanted.
+	Tail *int
 }
 
 // findInAll returns the log in each place that has it, the best first, or else why none has.

@@ -2,6 +2,7 @@ package ask
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"time"
 
@@ -45,4 +46,17 @@ func (f *Found) Runs(cronJob string, since time.Time) []Run {
 		return cmp.Or(b.Began().Compare(a.Began()), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(b.Name, a.Name), cmp.Compare(a.UID, b.UID))
 	})
 	return runs
+}
+
+// NewestRuns returns the newest runs of a CronJob, and reads old entries only if there is no recent one.
+// The Report has every error.
+func (s *Sources) NewestRuns(ctx context.Context, cronJob string) (runs []Run, found *Found) {
+	for _, since := range []time.Time{time.Now().Add(-24 * time.Hour), {}} {
+		found = s.Find(ctx, Query{Since: since})
+		found.AddError(found.ArchiveErr)
+		if runs = found.Runs(cronJob, since); len(runs) > 0 || found.LiveErr != nil {
+			break
+		}
+	}
+	return runs, found
 }

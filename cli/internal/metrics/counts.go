@@ -20,6 +20,11 @@ func count(report *cleanup.Report) counts {
 		if summary := c.kinds[item.Kind]; summary != nil {
 			summary.Add(&item)
 		}
+		if item.HasDeletion() && item.DeletePods {
+			for range item.PodsToDelete {
+				c.kinds[policy.KindPod].Add(&cleanup.Item{Decision: policy.Decision{Action: policy.Delete}, Result: item.PodsResult})
+			}
+		}
 		if item.Kind == policy.KindJob {
 			if c.namespaces[item.Namespace] == nil {
 				c.namespaces[item.Namespace] = &cleanup.Summary{}

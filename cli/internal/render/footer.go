@@ -27,6 +27,8 @@ type footer struct {
 	// judged and pods leave out what was read from an archive.
 	judged, pods      cleanup.Summary
 	deletedUnfinished cleanup.Summary
+	// rows counts the items that are shown, and podsCouldGo the Jobs that --delete-rerunnable-pods would act on.
+	rows, podsCouldGo int
 	changedBy         map[policy.Reason][]string
 	notes             notes
 }
@@ -34,7 +36,9 @@ type footer struct {
 func newFooter(report *cleanup.Report, layout Layout) *footer {
 	f := &footer{report: report, layout: layout, changedBy: map[policy.Reason][]string{}}
 	for item := range report.Items() {
-		f.add(&item)
+		if f.add(&item); report.Shows(&item) {
+			f.rows++
+		}
 	}
 	return f
 }
@@ -48,7 +52,9 @@ func (f *footer) add(item *cleanup.Item) {
 	if !item.ArchivedAt.IsZero() {
 		return
 	}
-	f.judged.Add(item)
+	if f.judged.Add(item); item.PodsCouldGo {
+		f.podsCouldGo++
+	}
 	if item.Kind == policy.KindPod {
 		f.pods.Add(item)
 	}
@@ -66,14 +72,21 @@ func (f *footer) write(out *bufio.Writer) {
 		f.writeRules(out)
 	}
 	f.writeReviewed(out)
-	if hasRows && f.all.Total >= longTable {
+	if f.podsCouldGo > 0 && (f.report.DryRun || f.layout.Plan) {
+		fmt.Fprintf(out, "--delete-rerunnable-pods would delete the ended pods of %s that could run again, and keep the Jobs.\n",
+			text.Count(f.podsCouldGo, "Job"))
+	}
+	if hasRows && f.rows >= longTable {
+		if f.rows > f.judged.Due+f.judged.PodsDue && f.judged.Due+f.judged.PodsDue > 0 {
+			out.WriteString("For only what goes: --show deletions\n")
+		}
 		out.WriteString("For totals in place of these rows: --summary-by namespace, owner or label:KEY\n")
 	}
 	last := f.headline()
 	if f.all.Total > 0 && f.report.DryRun {
 		last += " For one Job's story: " + text.Command() + " explain NAME"
 	}
-	out.WriteString(last + "\n")
+	writeWrapped(out, "", last)
 }
 
 func (f *footer) reasonRows() [][]string {
@@ -173,6 +186,9 @@ func (f *footer) headline() string {
 	case f.all.Total == 0:
 		sentences = append(sentences, "No Jobs found.")
 	}
+	if f.judged.PodsDue > 0 {
+		sentences = append(sentences, f.describePodsOnly())
+	}
 	if work := describeArchiving(f.report); work != "" {
 		sentences = append(sentences, "Archive: "+work+".")
 	}
@@ -195,6 +211,19 @@ func (f *footer) describeJudged() string {
 	default:
 		parts := append([]string{fmt.Sprintf("%d deleted, %d kept", f.judged.Results[cleanup.Deleted], kept)}, otherResults(f.judged.Results)...)
 		return fmt.Sprintf("Of %s: %s.", what, strings.Join(parts, ", "))
+	}
+}
+
+func (f *footer) describePodsOnly() string {
+	jobs := text.Count(f.judged.PodsDue, "kept Job")
+	switch results := f.judged.PodsResults; {
+	case f.report.DryRun:
+		return "Would delete the pods of " + jobs + "."
+	case f.layout.Plan:
+		return "Also delete the pods of " + jobs + "."
+	default:
+		parts := append([]string{fmt.Sprintf("%d deleted", results[cleanup.Deleted])}, otherResults(results)...)
+		return fmt.Sprintf("The pods of %s: %s.", jobs, strings.Join(parts, ", "))
 	}
 }
 

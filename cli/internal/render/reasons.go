@@ -58,7 +58,7 @@ func reasonCell(item *cleanup.Item, now time.Time) string {
 func removalCell(removal *policy.Removal, now time.Time) string {
 	switch {
 	case removal.At.IsZero():
-		return "its CronJob's history limit removes it first"
+		return "until Kubernetes removes it (history limit)"
 	case removal.At.After(now):
 		return "its TTL removes it in " + age(now, removal.At)
 	}

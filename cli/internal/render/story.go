@@ -91,7 +91,7 @@ func writeDecision(out *bufio.Writer, story *cleanup.Story, context StoryContext
 	}
 	if context.BuiltInPolicy {
 		writeField(out, "Note:", "no policy was given, so this is the built-in one. The policy installed in the cluster may differ: "+
-			"give the same --policy and flags to see what it does")
+			"--installed NAMESPACE/NAME uses that one")
 	}
 }
 
@@ -157,6 +157,11 @@ func whenJobsweepDeletes(story *cleanup.Story, now time.Time) string {
 		return "not before it and its pods have ended"
 	case policy.ReasonBeingDeleted:
 		return "when its finalizers are done"
+	case policy.ReasonMayRerun:
+		if story.DeletePods {
+			return "not while this holds; its pods go in the next real run"
+		}
+		fallthrough
 	default:
 		return "not while this holds"
 	}

@@ -32,7 +32,7 @@ type Layout struct {
 func Table(w io.Writer, report *cleanup.Report, layout Layout) error {
 	out := bufio.NewWriter(w)
 	f := newFooter(report, layout)
-	if f.all.Total > 0 {
+	if f.rows > 0 || f.all.Total > 0 && layout.SummaryBy != "" {
 		rows := layout.itemRows
 		if layout.SummaryBy != "" {
 			rows = layout.groupRows
@@ -57,8 +57,13 @@ func Outcome(w io.Writer, report *cleanup.Report) error {
 func Names(w io.Writer, report *cleanup.Report) error {
 	out := bufio.NewWriter(w)
 	for item := range report.Items() {
+		if item.PodsResult == cleanup.Deleted || report.DryRun {
+			for _, pod := range item.PodsToDelete {
+				out.WriteString("pod/" + pod + "\n")
+			}
+		}
 		goes := item.Result == cleanup.Deleted || report.DryRun && item.Action == policy.Delete
-		if !goes && item.ArchivedAt.IsZero() {
+		if !goes && item.ArchivedAt.IsZero() || !report.Shows(&item) {
 			continue
 		}
 		if item.Kind == policy.KindJob {
@@ -75,7 +80,7 @@ func (l Layout) itemRows(report *cleanup.Report) iter.Seq[[]string] {
 			return
 		}
 		for item := range report.Items() {
-			if !yield(l.itemRow(&item, report.Now)) {
+			if report.Shows(&item) && !yield(l.itemRow(&item, report.Now)) {
 				return
 			}
 		}
@@ -92,6 +97,10 @@ func (l Layout) itemRow(item *cleanup.Item, now time.Time) []string {
 		action = "archived"
 	case item.Result != "" && !l.Plan:
 		action = string(item.Result)
+	case item.PodsResult != "" && !l.Plan:
+		action = "pods " + string(item.PodsResult)
+	case item.DeletePods:
+		action = "delete pods"
 	}
 	if l.Wide {
 		due, detail = dueCell(item), item.Message
