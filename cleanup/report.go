@@ -111,7 +111,10 @@ func newReport(options *Options, start time.Time) *Report {
 func (r *Report) describe(p plan) {
 	r.Now, r.subjects = p.now, p.subjects
 	r.readInFull = len(r.Errors) == 0 && !slices.ContainsFunc(r.Warnings, func(w policy.Warning) bool { return w.Code == "dump-cut-short" })
-	r.Warnings = append(r.Warnings, p.inventory.Warnings()...)
+	// What Kubernetes removes early is no loss once it has been saved.
+	if archive := r.options.Archive; archive.Location == "" || !r.options.Watched && archive.When != ArchiveFinished {
+		r.Warnings = append(r.Warnings, p.inventory.Warnings()...)
+	}
 	r.Rules = p.inventory.RuleMatches()
 	// An unattended run would repeat these at every pass, with nobody there to act on them.
 	if somebodyReviews := r.DryRun || r.options.Confirm != nil; somebodyReviews && len(r.subjects) > 0 {

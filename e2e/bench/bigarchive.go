@@ -13,20 +13,26 @@ import (
 	"time"
 )
 
-const hugeArchiveEntries = 1_000_000
+const hugeArchiveEntries, cronJobs = 1_000_000, 1000
 
 // eachOldFile names the files of a huge archive's old entries, and their files in the index. They are the hourly runs of 1,000
 // CronJobs, up to ten days ago. None may be opened, so all are empty, and they have no Job, pod or log files, to spare the disk.
 func (b *bench) eachOldFile(atOnce int, visit func(key string)) {
-	const cronJobs = 1000
 	each(b.size(hugeArchiveEntries), atOnce, func(i int) {
-		ended := finished.Add(-time.Duration(i/cronJobs) * time.Hour).UTC()
-		name := fmt.Sprintf("hourly-%03d-%d", i%cronJobs, ended.Unix()/60)
+		name, ended := hourlyRun(i)
 		entry := path.Join(name, string(uid(name)))
 		visit(path.Join(namespace(i), entry, "entry.json"))
 		visit(path.Join(namespace(i), entry, ended.Format("ended-20060102T150405Z")))
 		visit(path.Join(namespace(i), "_index", ended.Format("2006-01-02/15"), entry))
 	})
+}
+
+func hourlyCronJob(i int) string { return fmt.Sprintf("hourly-%03d", i%cronJobs) }
+
+// hourlyRun counts from the newest.
+func hourlyRun(i int) (name string, ended time.Time) {
+	ended = finished.Add(-time.Duration(i/cronJobs) * time.Hour).UTC()
+	return fmt.Sprint(hourlyCronJob(i), "-", ended.Unix()/60), ended
 }
 
 // writeHugeArchive has jobsweep save a few Jobs that have just ended, and adds the old entries.

@@ -25,7 +25,7 @@ func (b *bench) delete() {
 	admin, proxy := kubeconfig(plane.Kubeconfig), must(plane.StartProxy(nil))
 	defer proxy.Close()
 
-	runs := b.alternate(3,
+	runs := b.alternate(5,
 		func() sample {
 			s, _ := b.purge(plane, backlog, func() sample { return b.sweep(admin, backlog, "--qps=0") })
 			return s
@@ -44,7 +44,7 @@ func (b *bench) delete() {
 		return fmt.Sprintf("an unrelated cascading delete then takes %.2f s", d.Seconds())
 	}
 	b.heading("Until %d Jobs and their pods are gone", backlog)
-	row("`jobsweep -A --qps 0`", runs[0], ratio(runs[0], runs[1], "the bare client"), b.atLeast(ttl.median()/runs[0].median(), 25, "times "+faster), runs[0].load())
+	row("`jobsweep -A --qps 0`", runs[0], b.atMost(runs[0].median()/runs[1].median(), 1.1, "times the bare client"), ratio(ttl, runs[0], faster), runs[0].load())
 	row("bare client", runs[1], ratio(ttl, runs[1], faster), runs[1].load())
 	row("`jobsweep -A`", series{paced}, ratio(ttl, series{paced}, faster), fmt.Sprint(len(proxy.Requests()), " requests"), waited(pacedWait))
 	row("the same, with no right to delete pods", series{slow}, fmt.Sprintf("extrapolated from %d Jobs", slowSample), ratio(ttl, series{slow}, faster), waited(slowWait))

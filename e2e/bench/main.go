@@ -40,8 +40,9 @@ type section struct {
 
 var sections = []section{
 	{"read", (*bench).read}, {"scale", (*bench).scale}, {"dumps", (*bench).dumps}, {"policy", (*bench).policy},
-	{"record", (*bench).record}, {"idle", (*bench).idle}, {"lookup", (*bench).lookup}, {"log", (*bench).hugeLog}, {"delete", (*bench).delete},
-	{"pods", (*bench).largeJob}, {"recent", (*bench).recentRuns},
+	{"record", (*bench).record}, {"flood", (*bench).flood},
+	{"idle", (*bench).idle}, {"lookup", (*bench).lookup}, {"log", (*bench).hugeLog}, {"delete", (*bench).delete},
+	{"pods", (*bench).largeJob}, {"recent", (*bench).recentRuns}, {"cronjobs", (*bench).cronJobHealth},
 }
 
 // must panics, so that the deferred calls stop the servers. A measurement with an error in it is worthless.

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -56,6 +57,12 @@ func (b *bench) caughtUp(r *recorder) error {
 
 func (r *recorder) peakMiB() float64 {
 	return float64(procNumber(fmt.Sprintf("/proc/%d/status", r.Process.Pid), "VmHWM")) / 1024
+}
+
+func (r *recorder) processorTime() time.Duration {
+	const user, system, tick = 13, 14, 10 * time.Millisecond
+	fields := strings.Fields(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/stat", r.Process.Pid)))))
+	return time.Duration(must(strconv.Atoi(fields[user]))+must(strconv.Atoi(fields[system]))) * tick
 }
 
 func (r *recorder) stop() {

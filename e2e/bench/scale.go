@@ -43,10 +43,10 @@ func (b *bench) scale() {
 	b.heading("Dry run of generated pages")
 	once, tenfold := b.alternate(3, dryRun(b.backlog(few)))[0], series{dryRun(b.backlog(many))()}
 	row(fmt.Sprint(few, " Jobs and their pods"), once, b.fits(once, 64))
-	row(fmt.Sprint(many, " Jobs and their pods"), tenfold, ratio(tenfold, once, "as long"), b.fits(tenfold, 160))
+	row(fmt.Sprint(many, " Jobs and their pods"), tenfold, ratio(tenfold, once, "as long"), b.fits(tenfold, 128))
 	withRules := series{dryRun(annotated(b.backlog(many)), "--policy", policy)()}
 	b.printed(`"reports"`)
-	row("the same, with rules on exit codes, reasons, images and annotations", withRules, b.fits(withRules, 160))
+	row("the same, with rules on exit codes, reasons, images and annotations", withRules, b.fits(withRules, 128))
 	pods := b.size(5000)
 	b.growth(fmt.Sprintf("one Indexed Job with %d pods", pods), fmt.Sprint(10*pods), dryRun(b.indexedJob(pods)), dryRun(b.indexedJob(10*pods)))
 }

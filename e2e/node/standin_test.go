@@ -85,7 +85,7 @@ func TestTheStandInKubeletAnswersAsTheRealOne(t *testing.T) {
 	}
 	t.Run("a stream that begins within a line", func(t *testing.T) {
 		s := space{t, s.name}
-		s.job("split", "head -c 20000 /dev/zero | tr '\\0' x; sleep 3; echo end; echo next")
+		s.job("split", "head -c 30000 /dev/zero | tr '\\0' x; sleep 3; echo end; echo next")
 		s.awaitFinished("split")
 		log := s.kubectl("logs", "job/split", "--timestamps").exits(0).out.String()
 		last, _, _ := strings.Cut(strings.Split(log, "\n")[1], ".")

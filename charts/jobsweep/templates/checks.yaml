@@ -48,7 +48,7 @@
 {{- fail "set plan.report or plan.existingConfigMap, not both" }}
 {{- end }}
 {{- if gt (len (($v.plan).report | default "")) 1048576 }}
-{{- fail "plan.report is over the 1 MiB that a ConfigMap holds: keep only its items with the action delete, as docs/deployment.md shows" }}
+{{- fail "plan.report is over the 1 MiB that a ConfigMap holds: make it with --show deletions" }}
 {{- end }}
 
 {{- if and $v.rbac.readers (not $v.rbac.create) }}

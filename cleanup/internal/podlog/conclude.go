@@ -115,7 +115,7 @@ func (c lastLineCheck) confirms(rest joined) bool {
 
 // catchUp asks for the rest until the kubelet's last line is ours, since any answer may have broken off unnoticed.
 func (f *follower) catchUp(ctx context.Context) error {
-	unrelatedAnswers := 0 // answers in a row that neither added to the log nor repeated its end
+	emptyAnswers := 0 // in a row
 	for range mostCatchUps {
 		status := f.status()
 		if status.stillWritten() {
@@ -130,7 +130,7 @@ func (f *follower) catchUp(ctx context.Context) error {
 		}
 		lastLine, rest, err := f.readRest(ctx, status.Run)
 		if rest.added {
-			f.End, f.rotationChecked, unrelatedAnswers = DoubtUnconfirmed, false, 0
+			f.End, f.rotationChecked, emptyAnswers = DoubtUnconfirmed, false, 0
 		}
 		switch {
 		case errors.Is(err, errOtherRun) || err == nil && rest.added:
@@ -143,12 +143,12 @@ func (f *follower) catchUp(ctx context.Context) error {
 			// An empty answer is also what a lost connection looks like. The log is not final, so that it is fetched too.
 			f.End = DoubtStreamEnded
 			return nil
-		case lastLine == lastLineIsMissing:
-		case unrelatedAnswers > 0: // the lines that we have are rotated away, and any that followed them too
+		case lastLine == lastLineIsMissing || rest.anyBytes: // it broke off
+		case emptyAnswers > 0: // the lines that we have are rotated away, and any that followed them too
 			f.Final = true
 			return nil
 		default:
-			unrelatedAnswers++
+			emptyAnswers++
 		}
 	}
 	return errBrokenOff
@@ -164,7 +164,8 @@ func (f *follower) readRest(ctx context.Context, run Run) (lastLine lastLineChec
 	}
 	err = f.get(ctx, run, f.nextRequest(), func(body io.Reader) error {
 		more, err := f.join(body, false, func(line time.Time) error { return f.checkStillRun(ctx, run, line) })
-		rest = joined{overlapped: more.overlapped, added: rest.added || more.added}
+		more.added = more.added || rest.added // an earlier try may have
+		rest = more
 		return err
 	})
 	return lastLine, rest, err

@@ -12,8 +12,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// stampBytes are enough for the time before a line.
-const stampBytes = 64
+const (
+	// stampBytes are enough for the time before a line.
+	stampBytes             = 64
+	shortestProvingSilence = 5 * time.Second
+)
 
 // StartProof is what a stream that was opened as a run began has shown of its log. The kubelet serves only
 // the file since the last rotation, so nothing else proves that a late first line is the first.
@@ -47,13 +50,13 @@ func (r *Reader) ProveStart(ctx context.Context, run Run, proof *StartProof) err
 }
 
 // provesEmpty reports whether a stream was open from a run's start to its end, and brought nothing.
-// One that ends at once is what a proxy gives that drops every body.
+// One that ends soon may be the slow answer of a proxy that drops every body.
 func (p *StartProof) provesEmpty(run Run) bool {
 	if p == nil {
 		return false
 	}
 	s := p.silence.Load()
-	return s != nil && !run.Running && s.until.Sub(s.from) >= time.Second &&
+	return s != nil && !run.Running && s.until.Sub(s.from) >= shortestProvingSilence &&
 		s.from.Before(run.finished) && !s.until.Before(run.finished)
 }
 

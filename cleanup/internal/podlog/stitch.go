@@ -43,8 +43,9 @@ type stitcher struct {
 
 // joined says how one answer fitted on to the earlier ones.
 type joined struct {
-	overlapped bool // it repeated where they ended, so nothing lies between
+	overlapped bool // it repeated them up to where they ended, so nothing lies between
 	added      bool
+	anyBytes   bool
 }
 
 // nextRequest asks for an answer that repeats the last line that was read, if there is one.
@@ -74,6 +75,7 @@ func (s *stitcher) join(body io.Reader, following bool, sameRun func(line time.T
 		piece, readErr := in.ReadSlice('\n')
 		continues := errors.Is(readErr, bufio.ErrBufferFull)
 		if len(piece) > 0 {
+			a.anyBytes = true
 			err = a.take(piece, midLine, readErr != nil && !continues)
 		}
 		if midLine = continues; err == nil && !continues {
@@ -89,6 +91,7 @@ func (s *stitcher) join(body io.Reader, following bool, sameRun func(line time.T
 	if errors.Is(err, io.EOF) {
 		err = nil
 	}
+	a.overlapped = a.overlapped && (len(s.unfinished) == 0 || a.endsAsHeldBack)
 	return a.joined, err
 }
 
@@ -128,6 +131,8 @@ type answer struct {
 	recent    []int64 // the times of the lines before it
 	// mayBeginMidLine is set until the first line of an answer to a request with sinceTime.
 	mayBeginMidLine bool
+	// endsAsHeldBack is set if it ended in all of the stitcher's unfinished line.
+	endsAsHeldBack bool
 }
 
 // take handles a line, or a piece of a long one. broken is set if the answer ends there, without a newline.
@@ -190,6 +195,7 @@ func (a *answer) holdBack(piece []byte) (err error) {
 	if a.line != a.unfinishedTime || !bytes.HasPrefix(a.unfinished, piece) {
 		a.added, a.unfinished, a.unfinishedTime = true, bytes.Clone(piece), a.line
 	}
+	a.endsAsHeldBack = len(piece) == len(a.unfinished)
 	return err
 }
 
