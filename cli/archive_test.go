@@ -80,3 +80,16 @@ func TestTheRecordedSampleArchiveOpensWhole(t *testing.T) {
 		})
 	}
 }
+
+// indexedSample adds the index, an entry of only an outcome, a summary of pods and a file that was set aside. It never changes either.
+const indexedSample = " -f testdata/archive-v1-indexed"
+
+func TestTheIndexedSampleArchiveOpensWhole(t *testing.T) {
+	s := shell{t: t}
+	expect.Same(t, "runs", s.run(0, "history -o name --since 1d --now 2026-03-02"+indexedSample).out, "job.batch/outcome\njob.batch/many\n")
+	expect.Contains(t, s.run(0, "explain outcome"+indexedSample).out, "exited 3", "only its outcome")
+	expect.Contains(t, s.run(1, "logs outcome"+indexedSample).err, "outcome")
+	for _, pod := range []string{"many-0", "many-8"} {
+		expect.Same(t, "the log of "+pod, s.run(0, "logs many --pod "+pod+indexedSample).out, "first\nlast\n")
+	}
+}

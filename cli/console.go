@@ -69,6 +69,9 @@ func (c *console) progress(p cleanup.Progress) {
 
 // clear removes the progress line before something else uses the terminal.
 func (c *console) clear() {
+	if !c.terminal { // and the lock may be held by a write to a pipe that nobody reads
+		return
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.line != "" {

@@ -54,7 +54,9 @@ func TestWaitForAJobThatIsNotThereYet(t *testing.T) {
 
 func TestWaitGivesUpOnlyOnAJobThatStaysBlocked(t *testing.T) {
 	waiting := func(job *batchv1.Job, reason string) *corev1.Pod {
-		return fixture.Pod(job, "a", fixture.OnNode("node"), fixture.Waiting("main", reason))
+		pod := fixture.Pod(job, "a", fixture.OnNode("node"), fixture.Waiting("main", reason))
+		pod.CreationTimestamp = *job.Status.StartTime
+		return pod
 	}
 	onStage(t, "a long pull that then fails, with a break", func(s *stage) {
 		job := s.start("j")

@@ -100,7 +100,7 @@ func (b *bench) flood() {
 	}
 }
 
-var floodRates = []int{200}
+var floodRates = []int{100, 200}
 
 func nodeName(i int) string { return fmt.Sprint("node-", i+1) }
 
@@ -134,7 +134,7 @@ func (c churn) measure(jobs int, env ...string) {
 		fmt.Sprintf("%.1f ms of processor time for each pod", r.processorTime().Seconds()*1000/float64(jobs)),
 	}
 	rate := float64(jobs-1) / slices.MaxFunc(ends, time.Time.Compare).Sub(slices.MinFunc(ends, time.Time.Compare)).Seconds()
-	row(fmt.Sprintf("a TTL of %d s", c.ttl), run, append(notes, fmt.Sprintf("median %.2f s", delays[jobs/2].Seconds()), fmt.Sprintf("%.1f Jobs ended a second", rate))...)
+	row(fmt.Sprintf("%d at %d a second, with a TTL of %d s", jobs, c.perSecond, c.ttl), run, append(notes, fmt.Sprintf("median %.2f s", delays[jobs/2].Seconds()), fmt.Sprintf("%.1f Jobs ended a second", rate))...)
 }
 
 func (c churn) nth(i int) pair {

@@ -167,8 +167,14 @@ const awaitSignal = "until [ -e /tmp/go ]; do sleep 1; done; rm /tmp/go"
 // signal lets the script of "main" in a pod go on past awaitSignal.
 func (s space) signal(pod string) {
 	s.t.Helper()
-	status := expect.Must(cluster.Admin.CoreV1().Pods(s.name).Get(s.t.Context(), pod, metav1.GetOptions{})).Status
-	main := slices.IndexFunc(status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return c.Name == "main" })
-	id := strings.TrimPrefix(status.ContainerStatuses[main].ContainerID, "containerd://")
+	var id string
+	eventually(s.t, func() error { // the kubelet serves a log before the status names its container
+		for _, c := range expect.Must(cluster.Admin.CoreV1().Pods(s.name).Get(s.t.Context(), pod, metav1.GetOptions{})).Status.ContainerStatuses {
+			if id = strings.TrimPrefix(c.ContainerID, "containerd://"); c.Name == "main" && c.State.Running != nil {
+				return nil
+			}
+		}
+		return fmt.Errorf("the status of %s shows no running container main", pod)
+	})
 	inGuest(s.t, "touch /run/containerd/io.containerd.runtime.v2.task/k8s.io/"+id+"/rootfs/tmp/go")
 }

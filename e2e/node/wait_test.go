@@ -129,14 +129,14 @@ func TestLogsOfACronJobAndACopyThatBelongsToNobody(t *testing.T) {
 	s := newSpace(t, "copy")
 	s.kubectl("create", "cronjob", "nightly", "--image=busybox:local", "--schedule=0 0 1 1 *", "--", "seq", "1", "100").exits(0)
 	s.kubectl("create", "job", "run", "--from=cronjob/nightly").exits(0)
-	s.kubectl("annotate", "job", "run", "meta.helm.sh/release-name=shop").exits(0)
-	s.awaitFinished("run")
+	s.job("helm", "true", func(job *batchv1.Job) { job.Annotations = map[string]string{"meta.helm.sh/release-name": "shop"} })
+	s.awaitFinished("run", "helm")
 	expect.Same(t, "log", s.jobsweep("logs", "cronjob/nightly", "--tail", "2").exits(0).out.String(), "99\n100\n")
 
 	create := s.kubectl("create", "-f", "-")
-	create.Stdin = strings.NewReader(s.jobsweep("manifest", "run", "--name", "copy").exits(0).out.String())
+	create.Stdin = strings.NewReader(s.jobsweep("manifest", "helm", "--name", "copy").exits(0).out.String())
 	create.exits(0)
 	s.jobsweep("wait", "copy").exits(0)
 	s.jobsweep("--succeeded-after=0s", "--min-age=0s").exits(0)
-	expect.Same(t, "Jobs", s.jobNames(), []string{"run"})
+	expect.Same(t, "Jobs", s.jobNames(), []string{"helm"})
 }

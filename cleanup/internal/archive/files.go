@@ -1,7 +1,6 @@
 package archive
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -136,16 +135,12 @@ func compress(to io.Writer, comment string, from io.Reader) error {
 	defer func() { <-compressing }()
 	zipper := compressors.Get().(*gzip.Writer)
 	defer compressors.Put(zipper)
-	buffered := bufio.NewWriterSize(to, 64<<10) // gzip writes a few hundred bytes at a time
-	zipper.Reset(buffered)
+	zipper.Reset(to)
 	zipper.Comment = comment
 	if _, err := io.Copy(zipper, from); err != nil {
 		return err
 	}
-	if err := zipper.Close(); err != nil {
-		return err
-	}
-	return buffered.Flush()
+	return zipper.Close()
 }
 
 func readCompressed(ctx context.Context, files store.Store, key string, decode func(*gzip.Reader) error) error {

@@ -10,11 +10,13 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/jobsweep/jobsweep/cleanup/internal/kube"
 )
 
 const (
-	// mostCatchUps bounds the requests for the end of a log whose container has ended.
-	mostCatchUps = 6
+	// mostCatchUps bounds the requests for the end of a log whose container has ended. The first few have no pause.
+	mostCatchUps, catchUpsAtOnce = 6, 2
 	// A log under smallestRotated is taken not to have been rotated. The kubelet's default is 10 MiB.
 	smallestRotated = 32 << 10
 	// comparedBytes is how much of a followed log's end is held for checking it.
@@ -116,7 +118,10 @@ func (c lastLineCheck) confirms(rest joined) bool {
 // catchUp asks for the rest until the kubelet's last line is ours, since any answer may have broken off unnoticed.
 func (f *follower) catchUp(ctx context.Context) error {
 	emptyAnswers := 0 // in a row
-	for range mostCatchUps {
+	for try := range mostCatchUps {
+		if try >= catchUpsAtOnce {
+			_ = kube.Sleep(ctx, firstPause<<(try-catchUpsAtOnce)) // ctx is checked below
+		}
 		status := f.status()
 		if status.stillWritten() {
 			f.End = DoubtStillRunning

@@ -15,6 +15,9 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/jobsweep/jobsweep/internal/text"
 )
@@ -28,14 +31,17 @@ const (
 var partialName = regexp.MustCompile(`^` + regexp.QuoteMeta(partialPrefix) + `[A-Z2-7]{26,}$`)
 
 // directory works through an os.Root, so neither a key nor a symbolic link can lead outside it.
-type directory struct{ root *os.Root }
+type directory struct {
+	root    *os.Root
+	durable *durableFolders
+}
 
 func openDirectory(location string) (Store, error) {
 	root, err := os.OpenRoot(location)
 	if err != nil {
 		return nil, err
 	}
-	return directory{root}, nil
+	return directory{root, &durableFolders{known: sets.New[string]()}}, nil
 }
 
 // makeDirectory creates a directory and its missing parents durably.
@@ -60,29 +66,72 @@ func (d directory) Put(ctx context.Context, key string, content io.ReadSeeker) e
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	folder := path.Dir(key)
-	if err := d.root.MkdirAll(folder, privateFolder); err != nil {
+	if !fs.ValidPath(key) {
+		return fmt.Errorf("%q is not a path within the archive", key)
+	}
+	folder, err := d.openDurably(path.Dir(key))
+	if err != nil {
 		return err
 	}
-	partial := path.Join(folder, partialPrefix+rand.Text())
-	err := d.write(partial, content)
-	if err == nil {
-		err = d.root.Rename(partial, key)
+	defer folder.Close()
+	partial := partialPrefix + rand.Text()
+	if err = write(folder, partial, content); err == nil {
+		err = folder.Rename(partial, path.Base(key))
 	}
 	if err != nil {
-		_ = d.root.Remove(partial) // it may not exist, and a leftover is harmless
-		return err
+		_ = folder.Remove(partial) // it may not exist, and a leftover is harmless
+		return fmt.Errorf("%s: %w", key, err)
 	}
-	// A file is durable only once every folder that leads to it is.
-	for ; ; folder = path.Dir(folder) {
-		if err := syncFolder(d.root.Open(folder)); err != nil || folder == "." {
-			return err
-		}
-	}
+	return syncFolder(folder.Open("."))
 }
 
-func (d directory) write(name string, content io.Reader) error {
-	file, err := d.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, privateFile)
+// openDurably makes a folder if need be. A file is durable only once every folder that leads to it is, and
+// one that exists may have been made a moment ago by another writer.
+func (d directory) openDurably(name string) (*os.Root, error) {
+	if name == "." || d.durable.has(name) {
+		if folder, err := d.root.OpenRoot(name); name == "." || !errors.Is(err, fs.ErrNotExist) {
+			return folder, err
+		}
+	}
+	parent, err := d.openDurably(path.Dir(name))
+	if err != nil {
+		return nil, err
+	}
+	defer parent.Close()
+	if err = parent.Mkdir(path.Base(name), privateFolder); err == nil || errors.Is(err, fs.ErrExist) {
+		err = syncFolder(parent.Open("."))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	d.durable.add(name)
+	return d.root.OpenRoot(name)
+}
+
+// durableFolders remembers some of those whose names have been synced.
+type durableFolders struct {
+	mu    sync.Mutex
+	known sets.Set[string]
+}
+
+func (f *durableFolders) has(name string) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.known.Has(name)
+}
+
+func (f *durableFolders) add(name string) {
+	const most = 8192
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if len(f.known) >= most {
+		clear(f.known)
+	}
+	f.known.Insert(name)
+}
+
+func write(folder *os.Root, name string, content io.Reader) error {
+	file, err := folder.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, privateFile)
 	if err != nil {
 		return err
 	}
