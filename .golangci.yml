@@ -108,4 +108,4 @@ linters:
     presets: [std-error-handling]
     rules:
       - {path-except: ^policy/, linters: [forbidigo], text: reads no clock}
-      - {path: ^(cleanup/internal/podlog|e2e)/, linters: [forbidigo], text: podlog}
+      - {path: ^(cleanup/internal/podlog/|cleanup/internal/kube/answer_test|e2e/), linters: [forbidigo], text: podlog}

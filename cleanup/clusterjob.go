@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/jobsweep/jobsweep/cleanup/internal/archive"
 	"github.com/jobsweep/jobsweep/cleanup/internal/judge"
 	"github.com/jobsweep/jobsweep/cleanup/internal/kube"
 	"github.com/jobsweep/jobsweep/cleanup/internal/podlog"
@@ -113,7 +114,7 @@ func (j *ClusterJob) FetchLog(ctx context.Context, to io.Writer, log ArchivedLog
 	if failure != nil {
 		failure = fmt.Errorf("log of container %s in pod %s: %w", run.Container, run.Pod, failure)
 	}
-	marked := log.WithMarks(fetched.Marks)
+	marked := archive.WithMarks(log, fetched.Marks)
 	marked.MayLackEnd = cmp.Or(log.MayLackEnd, marked.MayLackEnd)
 	var err error
 	marked.Bytes, err = io.Copy(to, content.Reader())

@@ -23,7 +23,7 @@ import (
 type cronJobChange = func(*batchv1.CronJobSpec)
 
 // cronJob creates an hourly one that was first due at a time. A controller starts that run at once.
-func (s space) cronJob(name string, due time.Time, changes ...cronJobChange) *batchv1.CronJob {
+func (s space) cronJob(name string, due time.Time, changes ...cronJobChange) {
 	cron := &batchv1.CronJob{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	cron.Spec.Schedule, cron.Spec.JobTemplate.Spec = fmt.Sprintf("%d * * * *", due.Minute()), fixture.Job("", "").Spec
 	cron.Spec.JobTemplate.Spec.BackoffLimit = new(int32(0))
@@ -32,7 +32,6 @@ func (s space) cronJob(name string, due time.Time, changes ...cronJobChange) *ba
 	}
 	cron = must(plane.Admin.BatchV1().CronJobs(s.name).Create(s.t.Context(), cron, metav1.CreateOptions{}))
 	s.rewriteCronJob(cron, due.Add(-time.Minute))
-	return cron
 }
 
 // rewriteCronJob stores it as created and last changed at a time. It keeps its managedFields,
@@ -47,7 +46,7 @@ func (s space) rewriteCronJob(cron *batchv1.CronJob, created time.Time) {
 
 func (s space) patchCronJob(name, patch string) {
 	cronJobs := plane.Admin.BatchV1().CronJobs(s.name)
-	must(cronJobs.Patch(s.t.Context(), name, types.MergePatchType, []byte(patch), metav1.PatchOptions{}))
+	must(cronJobs.Patch(s.t.Context(), name, types.MergePatchType, []byte(patch), metav1.PatchOptions{FieldManager: "patcher"}))
 }
 
 // awaitCronJob waits until the controller has started the run of a time, and lists so many as active.

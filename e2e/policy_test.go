@@ -47,7 +47,7 @@ func TestTheExamplePolicyOverSeveralNamespaces(t *testing.T) {
 	failed := func(at time.Time) fixture.JobChange { return fixture.Failed(batchv1.JobReasonBackoffLimitExceeded, at) }
 	cron := must(plane.Admin.BatchV1().CronJobs(shop.name).Create(t.Context(), &batchv1.CronJob{
 		ObjectMeta: metav1.ObjectMeta{Name: "nightly"},
-		Spec:       batchv1.CronJobSpec{Schedule: "@daily", JobTemplate: batchv1.JobTemplateSpec{Spec: fixture.Job("", "").Spec}},
+		Spec:       batchv1.CronJobSpec{Schedule: "@daily", SuccessfulJobsHistoryLimit: new(int32(1)), JobTemplate: batchv1.JobTemplateSpec{Spec: fixture.Job("", "").Spec}},
 	}, metav1.CreateOptions{}))
 	for i := range 5 {
 		shop.job(fmt.Sprint("nightly-", i), fixture.Complete(ago(time.Duration(9-i)*day)), fixture.OwnedBy("batch/v1", "CronJob", cron.Name, cron.UID))

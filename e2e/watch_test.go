@@ -39,7 +39,7 @@ type studio struct {
 func newStudio(t *testing.T) *studio {
 	s := &studio{space: newSpace(t, "watch"), logs: new(harness.LogServer), archive: t.TempDir(), streamed: new(sync.Map)}
 	s.server = must(plane.StartKubelet(t.Context(), s.name, func(w http.ResponseWriter, r harness.LogRequest) {
-		if r.URL.Query().Get("follow") == "true" {
+		if query := r.URL.Query(); query.Get("follow") == "true" && !query.Has("limitBytes") { // which only waits for a first line
 			s.streamed.Store(r.Pod, true)
 		}
 		s.logs.Serve(w, r)

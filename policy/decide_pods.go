@@ -76,6 +76,6 @@ func (s *Subject) explainPods() string {
 	case s.podsFate == podsNotDue:
 		return "its pods stay as long as any other Job's would: " + s.explain(s.decideByAge())
 	default:
-		return "only its pods are due (" + setting.origin.String() + "): " + s.explain(s.decideByAge())
+		return "only its pods are due (" + setting.String() + "): " + s.explain(s.decideByAge())
 	}
 }

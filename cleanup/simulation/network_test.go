@@ -92,8 +92,9 @@ func (w *world) refusal(r model.Request) *apierrors.StatusError {
 // serveWatch keeps a watch that has gone silent open for as long as the client does.
 func (w *world) serveWatch(out http.ResponseWriter, r model.Request) {
 	connection := r.Context()
-	ctx, stop := connection, func() {}
+	ctx := connection
 	for _, kind := range []faultKind{silentWatch, expiredWatch, watchRevoked} {
+		var stop func()
 		ctx, stop = w.untilFault(ctx, kind, r.Resource)
 		defer stop()
 	}

@@ -41,9 +41,9 @@ func onExit(action batchv1.PodFailurePolicyAction, container *string,
 	return failureRule(batchv1.PodFailurePolicyRule{Action: action, OnExitCodes: &on})
 }
 
-func onDisruption(action batchv1.PodFailurePolicyAction, status corev1.ConditionStatus) f.JobChange {
+func ignoreDisruption(status corev1.ConditionStatus) f.JobChange {
 	on := []batchv1.PodFailurePolicyOnPodConditionsPattern{{Type: corev1.DisruptionTarget, Status: status}}
-	return failureRule(batchv1.PodFailurePolicyRule{Action: action, OnPodConditions: on})
+	return failureRule(batchv1.PodFailurePolicyRule{Action: ignore, OnPodConditions: on})
 }
 
 func failedByRule(message string) f.JobChange {
@@ -81,13 +81,13 @@ func TestWhichPodFailedTheJob(t *testing.T) {
 			pods{{last, f.Exited("proxy", 0, end)}}, "job-0 main 75", "exited 75"},
 		{"a rule for another container", job{backoff, onExit(ignore, new("proxy"), in, 75)},
 			pods{{first}, {last}}, "job-1 main 75", "exited 75"},
-		{"the first rule wins", job{backoff, onExit(count, nil, in, 75), onDisruption(ignore, "")},
+		{"the first rule wins", job{backoff, onExit(count, nil, in, 75), ignoreDisruption("")},
 			pods{{first}, {last, disrupted}}, "job-1 main 75", "exited 75"},
-		{"an ignored disruption", job{backoff, onDisruption(ignore, "")},
+		{"an ignored disruption", job{backoff, ignoreDisruption("")},
 			pods{{first}, {last, disrupted}}, "job-0 main 2", "exited 2"},
-		{"a condition of another status", job{backoff, onDisruption(ignore, corev1.ConditionFalse)},
+		{"a condition of another status", job{backoff, ignoreDisruption(corev1.ConditionFalse)},
 			pods{{first}, {last, disrupted}}, "job-1 main 75", "exited 75"},
-		{"only an ignored pod is left", job{backoff, onDisruption(ignore, "")},
+		{"only an ignored pod is left", job{backoff, ignoreDisruption("")},
 			pods{{last, disrupted}}, "job-0 main none", "Kubernetes reports Failed"},
 		{"rules apply to Failed pods only", job{complete, backoff, counted(0, 1), onExit(ignore, nil, in, 75)},
 			pods{{last, f.Phase(corev1.PodSucceeded)}}, "job-0 main 75", "both"},
@@ -132,7 +132,7 @@ func TestWhichPodFailedTheJob(t *testing.T) {
 }
 
 func TestAPodThatIsNotTheCauseIsStillToldOf(t *testing.T) {
-	v := resolve(job{backoff, onDisruption(ignore, "")}, pods{{failure}, {f.Ended(137, end), disrupted}})
+	v := resolve(job{backoff, ignoreDisruption("")}, pods{{failure}, {f.Ended(137, end), disrupted}})
 	lastFinding := v.Findings[len(v.Findings)-1]
 	expect.Same(t, "the last finding", lastFinding, verdict.Finding{Code: "earlier-try", Message: "not the cause: " +
 		"pod job-1: container main exited 137 (Error); interrupted (DisruptionTarget); podFailurePolicy ignores it"})

@@ -82,5 +82,5 @@ func (c logCopies) describe(run podlog.RunID, podFolder string) Log {
 			log.OtherFiles = append(log.OtherFiles, path.Join(podFolder, path.Base(other.key)))
 		}
 	}
-	return log.WithMarks(best.Marks)
+	return WithMarks(log, best.Marks)
 }

@@ -36,7 +36,7 @@ type watchedReader struct {
 
 func (r *watchedReader) Read(p []byte) (int, error) {
 	n, err := r.Reader.Read(p)
-	if err != nil && err != io.EOF { //nolint:errorlint // only io.EOF itself is the end of a file
+	if err != nil && err != io.EOF { // only io.EOF itself is the end of a file
 		r.err = err
 	}
 	return n, err

@@ -88,7 +88,7 @@ type Log struct {
 }
 
 // WithMarks returns the Log, saying in words what the marks say that it may lack.
-func (l Log) WithMarks(marks podlog.Marks) Log {
+func WithMarks(l Log, marks podlog.Marks) Log {
 	l.MayLackStart, l.MayLackMiddle, l.MayLackEnd = marks.Start.Words(), marks.Middle.Words(), marks.End.Words()
 	return l
 }

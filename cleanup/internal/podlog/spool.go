@@ -111,7 +111,9 @@ func (s *Spool) ReadAt(p []byte, offset int64) (n int, err error) {
 	scratch.mu.Lock()
 	defer scratch.mu.Unlock()
 	inBlocks := int64(len(s.blocks)) * blockSize
-	for at, more := s.dropped()+offset-s.blocksStart, 0; n < len(p) && err == nil; at, n = at+int64(more), n+more {
+	for start := s.dropped() + offset - s.blocksStart; n < len(p) && err == nil; {
+		var more int
+		at := start + int64(n)
 		switch within := at % blockSize; {
 		case at < inBlocks:
 			part := p[n:min(len(p), n+int(blockSize-within))]
@@ -121,6 +123,7 @@ func (s *Spool) ReadAt(p []byte, offset int64) (n int, err error) {
 		default:
 			return n, io.EOF
 		}
+		n += more
 	}
 	return n, err
 }

@@ -67,7 +67,7 @@ type SubjectOptions struct {
 // Subject saves a Job or an orphan pod with the decision of a pass.
 func (s *Saver) Subject(ctx context.Context, subject *policy.Subject, options SubjectOptions) (*archive.Committed, error) {
 	deleting := options.BeforeDelete != nil
-	draft := s.Writer.Open(subject.Ref(), subject.Decision().FinishedAt)
+	draft := s.Open(subject.Ref(), subject.Decision().FinishedAt)
 	draft.Content = subject.ArchiveContent()
 	pods, err := s.startEntry(ctx, draft, subject, deleting)
 	if err != nil {

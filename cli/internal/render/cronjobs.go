@@ -67,13 +67,7 @@ func WriteCronJobs(w io.Writer, health *CronJobHealth, layout Layout) error {
 
 func (l Layout) cronJobCells(cells ...string) []string {
 	const firstWide, message = 6, 8
-	if !l.Wide {
-		cells = slices.Delete(cells, firstWide, message)
-	}
-	if !l.Namespaces {
-		cells = cells[1:]
-	}
-	return cells
+	return l.narrow(cells, firstWide, message)
 }
 
 func ago(at, now time.Time) string {

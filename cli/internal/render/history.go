@@ -47,13 +47,7 @@ func WriteHistory(w io.Writer, history *History, layout Layout) error {
 
 func (l Layout) historyCells(cells ...string) []string {
 	const firstWide, cause = 5, 9
-	if !l.Wide {
-		cells = slices.Delete(cells, firstWide, cause)
-	}
-	if !l.Namespaces {
-		cells = cells[1:]
-	}
-	return cells
+	return l.narrow(cells, firstWide, cause)
 }
 
 func (l Layout) historyRow(run *ask.Run, now time.Time) []string {

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"io"
 	"iter"
+	"slices"
 	"strings"
 	"time"
 
@@ -124,11 +125,15 @@ func dueCell(item *cleanup.Item) string {
 	return text.Time(due)
 }
 
-// pick drops the cells of an item's row that the layout has no column for.
 func (l Layout) pick(cells ...string) []string {
-	const narrow = 6
+	const firstWide = 6
+	return l.narrow(cells, firstWide, len(cells))
+}
+
+// narrow drops the cells of a row that the layout has no column for: the namespace, which comes first, and the wide ones.
+func (l Layout) narrow(cells []string, firstWide, afterWide int) []string {
 	if !l.Wide {
-		cells = cells[:narrow]
+		cells = slices.Delete(cells, firstWide, afterWide)
 	}
 	if !l.Namespaces {
 		cells = cells[1:]
