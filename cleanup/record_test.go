@@ -314,9 +314,12 @@ func TestWhichLogsAreFollowed(t *testing.T) {
 		change   f.JobChange
 		followed bool
 	}{
-		"a plain Job":          {func(*batchv1.Job) {}, false},
-		"a deadline":           {func(job *batchv1.Job) { job.Spec.ActiveDeadlineSeconds = new(int64(60)) }, true},
-		"OnFailure":            {func(job *batchv1.Job) { job.Spec.Template.Spec.RestartPolicy = corev1.RestartPolicyOnFailure }, true},
+		"a plain Job": {func(*batchv1.Job) {}, false},
+		"a deadline":  {func(job *batchv1.Job) { job.Spec.ActiveDeadlineSeconds = new(int64(60)) }, true},
+		"OnFailure":   {func(job *batchv1.Job) { job.Spec.Template.Spec.RestartPolicy = corev1.RestartPolicyOnFailure }, true},
+		"restartPolicyRules": {func(job *batchv1.Job) {
+			job.Spec.Template.Spec.Containers[0].RestartPolicyRules = []corev1.ContainerRestartRule{{Action: "RestartAllContainers"}}
+		}, true},
 		"a short TTL":          {ttl(599), true},
 		"a long TTL":           {ttl(600), false},
 		"a history":            {f.OwnedBy("batch/v1", "CronJob", "keeps", "keeps"), false},

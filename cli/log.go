@@ -45,7 +45,9 @@ func (a *app) tellError(problem cleanup.Problem) {
 
 func (a *app) tellWarnings(warnings []policy.Warning) {
 	for _, w := range warnings {
-		if !a.forAPerson() {
+		if !a.forAPerson() && w.Code == "pods-left-to-collector" { // the chart's default, and so true of every pass
+			a.log.Info(w.Message, "code", w.Code)
+		} else if !a.forAPerson() {
 			a.log.Warn(w.Message, "code", w.Code)
 		} else if a.LogLevel.value <= slog.LevelWarn {
 			fmt.Fprintf(a.console, "Warning: %s\n", w.Message)

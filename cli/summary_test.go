@@ -105,3 +105,11 @@ func TestAnErrorNamesItsJobWhateverItSays(t *testing.T) {
 	})
 	expect.Contains(t, s.run(3, "").err, "Error: home/old: ")
 }
+
+func TestNoWarningOfAnEarlyRemovalThatAnArchiveMakesHarmless(t *testing.T) {
+	job := fixture.Job("home", "ttl", fixture.Complete(time.Now()), fixture.Annotated("jobsweep/keep", "true"), zeroTTL)
+	for flags, want := range map[string]bool{"": true, " --archive-when finished --archive " + t.TempDir(): false} {
+		out := clusterOf(t, job).run(0, "--dry-run -o json"+flags).out
+		expect.Same(t, "a warning with"+flags, strings.Contains(out, `"own-ttl"`), want)
+	}
+}

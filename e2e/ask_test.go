@@ -266,3 +266,12 @@ func TestKubectlRunsAndCompletesThePlugin(t *testing.T) {
 	})
 	s.hasJobs("migrate")
 }
+
+func TestWaitForAMissingJobNamesOnlyThat(t *testing.T) {
+	t.Parallel()
+	s := newSpace(t, "missing")
+	for range 20 { // its own watch races with its end
+		stderr := jobsweep(t, "wait", "nothing", "-n", s.name).exits(1).err.String()
+		expect.Same(t, "lines in "+stderr, strings.Count(stderr, "\n"), 1)
+	}
+}

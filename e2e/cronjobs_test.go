@@ -160,7 +160,7 @@ func (s space) play(cases []cronJobCase, n int, due time.Time) {
 func TestEachHealthFromTheRealControllers(t *testing.T) {
 	s := newSpace(t, "cron")
 	first := ago(35 * time.Minute).Truncate(time.Minute).UTC()
-	second, cases := first.Add(15*time.Minute), cronJobCases(first)
+	second, cases := first.Add(13*time.Minute), cronJobCases(first) // a gap that no UTC offset has
 	for _, c := range cases {
 		s.cronJob(c.name, first, c.spec...)
 	}

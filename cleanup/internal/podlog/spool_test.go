@@ -29,3 +29,18 @@ func TestASpoolKeepsTheEnd(t *testing.T) {
 		}
 	}
 }
+
+func TestNearTheScratchLimitTheLargestLogGivesUpItsStart(t *testing.T) {
+	const limit = 1 << 20
+	LimitScratch(limit)
+	defer LimitScratch(0)
+	large, small := NewLogSpool(1<<30, 0), NewLogSpool(1<<30, 0)
+	defer large.Reset()
+	defer small.Reset()
+	expect.Must(large.Write(append(make([]byte, 2*limit), "the end"...)))
+	expect.Must(small.Write(make([]byte, limit/10)))
+	expect.Same(t, "the small one", small.Extent(), Extent{Kept: limit / 10})
+	expect.Same(t, "the large one gave up", large.Extent().GaveUp, true)
+	expect.Same(t, "and has its end", bytes.HasSuffix(expect.Must(io.ReadAll(large.Reader())), []byte("the end")), true)
+	expect.Same(t, "the file is within the limit", expect.Must(scratch.file.Stat()).Size() <= limit, true)
+}
