@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/json"
+	"fmt"
 	"io"
 	"path"
 	"slices"
@@ -61,7 +62,53 @@ func (p *process) checkPut(key string, replaced file) {
 	case isLog && strings.HasSuffix(name, ".log.gz"):
 		p.checkScratch()
 		p.pods[path.Base(path.Dir(key))].checkLogPut(log, replaced)
+	case strings.HasSuffix(name, ".missing.json"):
+		p.pods[path.Base(path.Dir(key))].checkMissingNote(name)
 	}
+}
+
+// checkMissingNote checks that jobsweep does not give up early on a log that the kubelet has.
+func (p *pod) checkMissingNote(name string) {
+	for _, r := range p.allRuns {
+		if name == noteName(r.container, r.restartCount) && p.readNote(name).Gone && r.served() && !r.countsAsGone() {
+			p.violate(p.object.Name, "%s calls the log gone, but it has not been refused for ten minutes", name)
+		}
+	}
+}
+
+// checkNoteWithdrawn checks that no refusal is still on record beside a whole log, where it would count against a later one.
+// A fault of the store or of jobsweep can come between the two writes.
+func (p *pod) checkNoteWithdrawn(log cleanup.ArchivedLog) {
+	stopsAWrite := func(f fault) bool {
+		return slices.Contains([]faultKind{storeFails, storeStalls, jobsweepKilled, jobsweepEnded}, f.kind)
+	}
+	note := p.readNote(noteName(log.Container, log.RestartCount))
+	if isWhole(log) && note.Answer != "" && !slices.ContainsFunc(p.faults, stopsAWrite) {
+		p.violate(p.object.Name, "%s is whole, but the answer %q is still on record for it", log.File, note.Answer)
+	}
+}
+
+// missingNote is the file that says why a log is not saved.
+type missingNote struct {
+	Answer string
+	Gone   bool
+}
+
+func noteName(container string, restartCount int32) string {
+	return fmt.Sprintf("%s.run-%d.missing.json", container, restartCount)
+}
+
+// readNote returns an empty note for one that is absent or damaged.
+func (p *pod) readNote(name string) (note missingNote) {
+	if json.Unmarshal(p.files[path.Join(p.folder(), name)].content, &note) != nil {
+		return missingNote{}
+	}
+	return note
+}
+
+// countsAsGone excuses a log that the kubelet has been refusing for ten minutes.
+func (r *run) countsAsGone() bool {
+	return !r.refusedSince.IsZero() && time.Since(r.refusedSince) > 10*time.Minute-time.Second
 }
 
 // checkLogPut checks that a later save loses nothing.
@@ -228,12 +275,10 @@ func (w *world) deletedByJobsweep(object model.Object) {
 	j.remove("a pass")
 }
 
-// checkLogsSaved excuses a log that the kubelet has been refusing for ten minutes, since that counts as gone.
 func (j *job) checkLogsSaved(when string) {
 	for _, p := range j.allPods {
 		for _, r := range p.allRuns {
-			countsAsGone := !r.refusedSince.IsZero() && time.Since(r.refusedSince) > 10*time.Minute-time.Second
-			if !r.served() || countsAsGone || r.seemedEmpty {
+			if !r.served() || r.countsAsGone() || r.seemedEmpty {
 				continue
 			}
 			toBeHad := r.written[r.fileStart:]

@@ -44,6 +44,7 @@ func (w *world) checkLogsOf(ctx context.Context, e *cleanup.ArchiveEntry, whole 
 				switch p := w.pods[saved.Name]; {
 				case err == nil:
 					p.checkLog(log, content.Bytes())
+					p.checkNoteWithdrawn(log)
 					whole[p.findRun(log.Container, log.RestartCount)] = isWhole(log)
 					w.note(saved.Name, "is saved with %+v", log)
 				case !p.job.damaged:

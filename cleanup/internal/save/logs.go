@@ -24,7 +24,9 @@ func (s *Saver) saveLogs(ctx context.Context, folder *archive.PodFolder, pod Pod
 		case err != nil || final:
 		case pod.Gone:
 			err = folder.NoteMissing(ctx, run.RunID, podlog.Gone("the pod was already gone"))
-		case !s.finishFollowed(ctx, folder, run):
+		case s.finishFollowed(ctx, folder, run):
+			err = folder.ForgetMissing(ctx, run.RunID)
+		default:
 			err = s.fetch(ctx, folder, run)
 		}
 		if err != nil {
