@@ -69,6 +69,8 @@ func containersInFileNames(files folderFiles) (containers []podlog.Container) {
 	return containers
 }
 
+const endUnsaved = "it was saved while the container ran, and the rest is still to be fetched"
+
 // describeContainer adds the runs that the status shows, and then the earlier ones that have a file, newest first.
 func (p *describedPod) describeContainer(ctx context.Context, from store.Store, files folderFiles, c podlog.Container) error {
 	if len(c.Runs) == 0 {
@@ -90,6 +92,9 @@ func (p *describedPod) describeContainer(ctx context.Context, from store.Store, 
 			return err
 		}
 		log.Previous = count < c.Runs[0].RestartCount
+		if log.Pending && log.stillRunning() && (log.Previous || !c.Runs[0].Running) {
+			log.MayLackEnd = endUnsaved // so that it is not taken for the log of a sidecar that may run for ever
+		}
 		p.Pod.Logs = append(p.Pod.Logs, log)
 	}
 	return nil

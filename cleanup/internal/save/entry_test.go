@@ -130,6 +130,13 @@ func TestHolds(t *testing.T) {
 		"a log was unavailable":       {before: func(s *scene) { s.kubelet.SetRuntimeDown(true) }},
 		"a container that still runs": {before: running, want: true},
 		"one whose pod changed since": {before: running, after: func(s *scene) { s.pod.ResourceVersion = "9" }},
+		"one that has ended since, while its kubelet refuses": {before: func(s *scene) {
+			ended := s.pod
+			running(s)
+			expect.Must(s.save())
+			s.pod, ended.ResourceVersion = ended, ended.ResourceVersion+"0" // a later version
+			s.kubelet.SetRuntimeDown(true)
+		}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t)
