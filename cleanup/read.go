@@ -193,4 +193,3 @@ func (r *reader) getNamespace(ctx context.Context, name string) {
 		r.skippedNamespaces, r.skipCause = append(r.skippedNamespaces, name), kube.Explain("get", "namespaces", name, err)
 	}
 }
-
