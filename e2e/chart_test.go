@@ -236,7 +236,7 @@ func TestChartDryRunCreatesNoClaimAndRemovesNone(t *testing.T) {
 }
 
 // lateBindingStorage binds a claim only once a pod needs it, as most clouds' does. Its node has no kubelet.
-const lateBindingStorage = `
+const lateBindingStorage = `# YAML, which kubectl 1.24 would take for JSON if it began with a brace
 {apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: %[1]s}, provisioner: kubernetes.io/no-provisioner,
   volumeBindingMode: WaitForFirstConsumer}
 ---
