@@ -77,13 +77,13 @@ func (p *pod) checkMissingNote(name string) {
 }
 
 // checkNoteWithdrawn checks that no refusal is still on record beside a whole log, where it would count against a later one.
-// A fault of the store or of jobsweep can come between the two writes.
+// A fault of the store or of jobsweep can come between the two writes, and a pod may go just after its log was followed.
 func (p *pod) checkNoteWithdrawn(log cleanup.ArchivedLog) {
 	stopsAWrite := func(f fault) bool {
 		return slices.Contains([]faultKind{storeFails, storeStalls, jobsweepKilled, jobsweepEnded}, f.kind)
 	}
 	note := p.readNote(noteName(log.Container, log.RestartCount))
-	if isWhole(log) && note.Answer != "" && !slices.ContainsFunc(p.faults, stopsAWrite) {
+	if isWhole(log) && note.Answer != "" && !note.Gone && !slices.ContainsFunc(p.faults, stopsAWrite) {
 		p.violate(p.object.Name, "%s is whole, but the answer %q is still on record for it", log.File, note.Answer)
 	}
 }
