@@ -38,7 +38,7 @@ func main() {
 // paceCollector sets GOGC anew after each collection, because no one value suits every cluster. A small heap
 // may double, or collecting would slow the read. A large one may hardly grow, so that it fits a small pod.
 func paceCollector() {
-	const headroom, largeHeap, percentWhenLarge = 7 << 20, 68 << 20, 4
+	const headroom, largeHeap, percentWhenLarge = 7 << 20, 68 << 20, 7
 	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(sample)
 	if live := sample[0].Value.Uint64(); live > largeHeap {

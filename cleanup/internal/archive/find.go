@@ -121,7 +121,7 @@ func (s *search) listFolders(ctx context.Context) error {
 	if s.Name == "" && found.Index.covers(s.Since) {
 		s.listRecent(ctx, namespaces)
 	} else {
-		s.inEach(namespaces, func(namespace string) error { return s.walk(ctx, namespace, func() {}) })
+		s.inEach(namespaces, func(namespace string) error { return s.walk(ctx, s.store, namespace, func() {}) })
 	}
 	if len(s.unlisted) > 0 && len(s.unlisted) >= len(namespaces) && s.seen == 0 {
 		return s.unlisted[0]
@@ -166,14 +166,18 @@ func (s *search) namespaceFolders(ctx context.Context) (folders []string, err er
 func (s *search) listRecent(ctx context.Context, namespaces []string) {
 	listing, giveUp := context.WithCancel(ctx)
 	defer giveUp()
-	var listed atomic.Int64
+	counter := func() func() {
+		var listed atomic.Int64
+		return func() {
+			if listed.Add(1) > mostListedBesideIndex {
+				giveUp()
+			}
+		}
+	}
+	files, countEntry := indexCounter{s.store, counter()}, counter()
 	s.inEach(namespaces, func(namespace string) error {
 		if listing.Err() == nil {
-			err := s.walk(listing, namespace, func() {
-				if listed.Add(1) > mostListedBesideIndex {
-					giveUp()
-				}
-			})
+			err := s.walk(listing, files, namespace, countEntry)
 			if listing.Err() == nil {
 				return err
 			}
@@ -198,12 +202,12 @@ func (s *search) inEach(namespaces []string, list func(namespace string) error) 
 	_ = listers.Wait() // the errors are noted
 }
 
-func (s *search) walk(ctx context.Context, namespace string, afterEach func()) error {
+func (s *search) walk(ctx context.Context, files store.Store, namespace string, afterEach func()) error {
 	start := namespace
 	if s.Name != "" {
 		start = path.Join(namespace, segment(s.Name))
 	}
-	return walkEntries(ctx, s.store, start, entryDepth+1, func(folder folderSummary) {
+	return walkEntries(ctx, files, start, entryDepth+1, func(folder folderSummary) {
 		s.consider(folder)
 		afterEach()
 	})

@@ -74,6 +74,21 @@ type indexed struct {
 	hour        time.Time
 }
 
+// indexCounter counts the files of the index that a walk passes. S3 lists them all before most entries.
+type indexCounter struct {
+	store.Store
+	count func()
+}
+
+func (c indexCounter) Walk(ctx context.Context, folder string, depth int, visit func(store.File)) error {
+	return c.Store.Walk(ctx, folder, depth, func(file store.File) {
+		if !file.IsFolder && strings.Contains(file.Key, "/"+indexFolder+"/") {
+			c.count()
+		}
+		visit(file)
+	})
+}
+
 // walkIndex visits the files of those days of a namespace's index that wanted accepts.
 func walkIndex(ctx context.Context, files store.Store, namespace string, wanted func(day time.Time) bool, visit func(indexed)) error {
 	days, failure := files.Folders(ctx, path.Join(namespace, indexFolder))

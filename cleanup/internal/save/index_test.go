@@ -44,6 +44,25 @@ func (s *countingStore) Walk(ctx context.Context, folder string, depth int, visi
 	return s.Store.Walk(ctx, folder, depth, func(file store.File) { s.files.Add(1); visit(file) })
 }
 
+// depthless lists as S3 does, which cannot leave out what lies deep.
+type depthless struct{ store.Store }
+
+func (s depthless) Walk(ctx context.Context, folder string, _ int, visit func(store.File)) error {
+	return s.Store.Walk(ctx, folder, 0, visit)
+}
+
+func TestALargeIndexIsNotListedOnTheWayToTheEntries(t *testing.T) {
+	s := newScene(t)
+	s.saveWithoutLog("ns", "new", f.Complete(time.Now()))
+	for i := range 1500 {
+		s.write(fmt.Sprintf("ns/_index/2020-01-01/00/old-%d/uid", i), "")
+	}
+	listing := &countingStore{Store: depthless{s.store}}
+	found := expect.Must(archive.Find(t.Context(), listing, archive.Query{Since: time.Now().Add(-time.Hour)}))
+	expect.Same(t, "entries", len(found.Entries), 1)
+	expect.Same(t, "the listing stopped early", listing.files.Load() < 1100, true)
+}
+
 func TestTheIndexHidesNoEntryAfterACrash(t *testing.T) {
 	s := newScene(t)
 	s.saveWithoutLog("ns", "whole", f.Complete(time.Now()))
