@@ -149,9 +149,11 @@ func (f *follower) catchUp(ctx context.Context) error {
 			f.End = DoubtStreamEnded
 			return nil
 		case lastLine == lastLineIsMissing || rest.anyBytes: // it broke off
-		case emptyAnswers > 0: // the lines that we have are rotated away, and any that followed them too
-			f.Final = true
-			return nil
+		case emptyAnswers > 0:
+			// The lines that we have are rotated away, and any that followed them too, unless a later run has answered.
+			err := f.checkSameRun(ctx, status.Run, time.Time{}, statusLag)
+			f.Final = err == nil
+			return err
 		default:
 			emptyAnswers++
 		}

@@ -206,27 +206,31 @@ func TestAStreamFromADeadNodeIsGivenUp(t *testing.T) {
 	s.hasLog("one\n", "end")
 }
 
+// stopAWatchAfter saves what a watch has when it is stopped after one stream.
+func (s *scene) stopAWatchAfter(stream string) {
+	stopped := make(chan *following, 1)
+	var streams atomic.Int32
+	s.answerWith(func(w http.ResponseWriter, r harness.LogRequest) {
+		if streams.Add(1) > 1 { // so the first answer has been read to its end
+			(<-stopped).stop()
+			return
+		}
+		says(ok, stream)(w, r)
+	})
+	first := s.follow(true)
+	stopped <- first
+	partial := <-first.done
+	defer partial.Close()
+	expect.NoError(s.t, partial.Save(s.t.Context()))
+	s.answerWith(nil)
+}
+
 func TestWhatAStoppedWatchSavedIsContinued(t *testing.T) {
 	for _, by := range []string{"the next watch", "a pass"} {
 		t.Run(by, func(t *testing.T) {
 			s := newScene(t)
 			log := s.start().Print("rotated away\n")
-			stopped := make(chan *following, 1)
-			var streams atomic.Int32
-			s.answerWith(func(w http.ResponseWriter, r harness.LogRequest) {
-				if streams.Add(1) > 1 { // so the first answer has been read to its end
-					(<-stopped).stop()
-					return
-				}
-				says(ok, "2026-03-01T09:00:00.000000000Z rotated away\n2026-03-01T09:00:01.000000000Z seen\n")(w, r)
-			})
-			first := s.follow(true)
-			stopped <- first
-			partial := <-first.done
-			expect.NoError(t, partial.Save(t.Context()))
-			partial.Close()
-
-			s.answerWith(nil)
+			s.stopAWatchAfter("2026-03-01T09:00:00.000000000Z rotated away\n2026-03-01T09:00:01.000000000Z seen\n")
 			log.Rotate().PrintAt(time.Date(2026, 3, 1, 9, 0, 1, 0, time.UTC), "seen\n").Print("the rest\n").End()
 			if by == "a pass" {
 				expect.Must(s.save())
@@ -259,6 +263,29 @@ func TestARunIsNotMixedWithTheNext(t *testing.T) {
 	previous, content := s.saved(1)
 	expect.Same(t, "the previous log", content, "first run\n")
 	expect.Same(t, "its place", fmt.Sprint(previous.Previous, previous.RestartCount, marks(previous)), "true 0")
+}
+
+func TestTheNextRunsEmptyLogIsNotTakenForARotation(t *testing.T) {
+	s := newScene(t)
+	s.start().PrintAt(time.Date(2026, 3, 1, 9, 0, 0, 0, time.UTC), "seen\n").Print("the rest\n").End()
+	s.stopAWatchAfter("2026-03-01T09:00:00.000000000Z seen\n")
+
+	s.pod.Spec.RestartPolicy, s.pod.Status.Phase = corev1.RestartPolicyOnFailure, corev1.PodRunning
+	s.pod.Status.ContainerStatuses[0].State = f.Exit(1, time.Now())
+	restart := sync.OnceFunc(func() {
+		status := &s.pod.Status.ContainerStatuses[0]
+		status.RestartCount, status.LastTerminationState, status.State = 1, status.State, f.Exit(0, time.Now())
+		s.pod.Status.Phase, s.pod.ResourceVersion = corev1.PodSucceeded, s.pod.ResourceVersion+"0"
+		s.start().End()
+	})
+	s.answerWith(func(w http.ResponseWriter, r harness.LogRequest) {
+		restart()
+		s.kubelet.Serve(w, r)
+	})
+	_, _ = s.save() // it read the pod before the restart, so it may fail
+	expect.Must(s.save())
+	_, content := s.saved(1)
+	expect.Same(t, "the previous log", content, "seen\nthe rest\n")
 }
 
 func TestEmptyAnswersDoNotMakeAFollowedLogEmptyAndWhole(t *testing.T) {
