@@ -54,6 +54,8 @@ var faultFamilies = []struct {
 	{[]faultKind{apiDown, apiOverloaded, storeFails, storeStalls, storeDamages, jobsweepKilled, jobsweepEnded}, []string{""}},
 }
 
+const longestFault = 5 * time.Minute
+
 // fault lasts for a time. Its times count from the start of the simulation.
 type fault struct {
 	kind        faultKind
@@ -68,7 +70,7 @@ func chooseFaults(d dice) (faults []fault) {
 		for _, kind := range family.kinds {
 			for range pick(d, 3, 10, 25) * max(1-d.IntN(rarity), 0) {
 				f := fault{kind: kind, target: pick(d, family.targets...), from: d.between(0, busyTime)}
-				f.until = min(f.from+d.upToOneOf(3*time.Second, 20*time.Second, time.Minute, 5*time.Minute), busyTime)
+				f.until = min(f.from+d.upToOneOf(3*time.Second, 20*time.Second, time.Minute, longestFault), busyTime)
 				if faults = append(faults, f); kind == kubeletDown {
 					faults = append(faults, fault{kubeletStarting, f.target, f.until, f.until + 5*time.Second})
 				}

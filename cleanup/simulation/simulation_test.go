@@ -5,6 +5,7 @@ package simulation
 import (
 	"flag"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -52,13 +53,17 @@ func TestSimulation(t *testing.T) {
 	}
 }
 
-// report gives the first violation, with what happened to its Job and to everything.
+// report gives the first violation, with what happened to its Job, and to everything around those times.
 func (w *world) report(seed uint64) string {
 	first := w.violations[0]
-	lines := []string{fmt.Sprintf("seed %d: %s", seed, first)}
-	lines = append(lines, fmt.Sprintf("settings: %+v", w.settings))
-	for _, e := range w.trace {
-		if e.at <= first.at && (e.job == "" || strings.HasPrefix(first.job, e.job) || strings.HasPrefix(e.job, first.job)) {
+	ofOthers := func(e event) bool {
+		return e.at > first.at || !strings.HasPrefix(first.job, e.job) && !strings.HasPrefix(e.job, first.job)
+	}
+	trace := slices.DeleteFunc(slices.Clone(w.trace), ofOthers)
+	lines := []string{fmt.Sprintf("seed %d: %s", seed, first), fmt.Sprintf("settings: %+v", w.settings)}
+	for _, e := range trace {
+		mayHaveMattered := func(later event) bool { return later.job != "" && later.at >= e.at && later.at-e.at <= longestFault }
+		if first.job == "" || slices.ContainsFunc(trace, mayHaveMattered) {
 			lines = append(lines, e.String())
 		}
 	}
