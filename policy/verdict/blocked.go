@@ -119,10 +119,10 @@ func (q *inquiry) obstacleOf(t *try) obstacle {
 	if t.Ended() {
 		return obstacle{}
 	}
-	if due := t.deleteRequested.plus(t.notes().grace); t.deleteRequested != 0 && q.outlasts(due, terminationPatience) {
+	if due := t.deleteRequested().plus(t.notes().grace); t.deleteRequested() != 0 && q.outlasts(due, terminationPatience) {
 		return obstacle{codePodTerminating, t.describeTermination(due), due, 0}
 	}
-	if !t.reason.Empty() {
+	if t.reason() != "" {
 		return obstacle{codePodBlocked, " is held up (" + t.interruption() + ")", t.latest, 0}
 	}
 	if c := t.firstWork(func(c *container) bool { return c.over() && c.showsTrouble() }); c != nil {
@@ -206,7 +206,7 @@ func (q *inquiry) pendingSince() stamp {
 
 // onlyWaits reports a Pending pod none of whose containers has started. The status of a pod on a lost node may be out of date.
 func (p *Pod) onlyWaits() bool {
-	return p.phase == phasePending && !p.deleting && !p.gated && p.reason.String() != "NodeLost" &&
+	return p.phase == phasePending && !p.deleting && !p.gated && p.reason() != "NodeLost" &&
 		!slices.ContainsFunc(p.containers, func(c container) bool { return !c.neverRan() })
 }
 

@@ -39,8 +39,8 @@ func (q *inquiry) resolveComplete() {
 // stoppedAsSurplus reports a pod that the controller deleted because other pods had met the Job's successPolicy.
 func (q *inquiry) stoppedAsSurplus(t *try) bool {
 	met := q.job.condition(batchv1.JobSuccessCriteriaMet)
-	return met != nil && met.reason() == batchv1.JobReasonSuccessPolicy && t.deleting && t.deleteRequested >= met.at &&
-		t.finish >= met.at && t.reason.Empty() && !t.disrupted()
+	return met != nil && met.reason() == batchv1.JobReasonSuccessPolicy && t.deleting && t.deleteRequested() >= met.at &&
+		t.finish >= met.at && t.reason() == "" && !t.disrupted()
 }
 
 // findRetries explains the Failed pods of a Complete Job.

@@ -18,9 +18,9 @@ type Job struct {
 	deadline                    stamp // startTime + activeDeadlineSeconds, if it has both
 	latest                      stamp // the latest time anywhere on the object
 	conditions                  []condition
-	containers                  []text.Symbol // the template's, sorted
-	managedBy                   text.Symbol   // another controller than Kubernetes' own
-	uncommon                    *jobRules     // read it through rules
+	containers                  nameList    // the template's
+	managedBy                   text.Symbol // another controller than Kubernetes' own
+	uncommon                    *jobRules   // read it through rules
 	completions                 int32
 	active, succeeded, failed   int32
 	hasCompletions, indexed     bool
@@ -78,9 +78,8 @@ func ReadJob(job *batchv1.Job) *Job {
 		j.managedBy = text.Intern(*spec.ManagedBy)
 	}
 	for i := range spec.Template.Spec.Containers {
-		j.containers = append(j.containers, text.Intern(spec.Template.Spec.Containers[i].Name))
+		j.containers = j.containers.with(spec.Template.Spec.Containers[i].Name)
 	}
-	slices.SortFunc(j.containers, compareSymbols)
 	j.readConditions(status.Conditions)
 	j.readRules(job)
 	return j

@@ -14,19 +14,17 @@ import (
 
 // Pod is the evidence on a Pod object, in a fraction of its memory.
 type Pod struct {
-	name            string
-	reason          text.Symbol
-	sharedNotes     unique.Handle[podNotes] // read it through notes
-	messages        *containerMessages
-	created         stamp
-	deleteRequested stamp
-	latest          stamp       // the latest time anywhere on the object
-	containers      []container // in the order of role, then name
-	index           int32       // the completion index, or noIndex
-	phase           phase
-	deleting        bool
-	unscheduled     bool
-	gated           bool // a scheduling gate holds it back
+	name        string
+	sharedNotes unique.Handle[podNotes] // read it through notes
+	messages    *containerMessages
+	created     stamp
+	latest      stamp       // the latest time anywhere on the object
+	containers  []container // in the order of role, then name
+	index       int32       // the completion index, or noIndex
+	phase       phase
+	deleting    bool
+	unscheduled bool
+	gated       bool // a scheduling gate holds it back
 }
 
 const noIndex = -1
@@ -43,14 +41,12 @@ const (
 // ReadPod extracts the evidence from a Pod. Of the object, it keeps only the name.
 func ReadPod(pod *corev1.Pod) *Pod {
 	p := &Pod{
-		name:            pod.Name,
-		reason:          text.Intern(pod.Status.Reason),
-		created:         stampOf(&pod.CreationTimestamp),
-		deleteRequested: deletionRequested(&pod.ObjectMeta),
-		deleting:        pod.DeletionTimestamp != nil,
-		gated:           isGated(&pod.Spec),
-		index:           completionIndex(pod),
-		latest:          stampOf(pod.Status.StartTime),
+		name:     pod.Name,
+		created:  stampOf(&pod.CreationTimestamp),
+		deleting: pod.DeletionTimestamp != nil,
+		gated:    isGated(&pod.Spec),
+		index:    completionIndex(pod),
+		latest:   stampOf(pod.Status.StartTime),
 	}
 	switch pod.Status.Phase {
 	case corev1.PodPending:

@@ -13,19 +13,25 @@ import (
 
 // podNotes is what only a pod in trouble has. Pods in the same trouble share one value.
 type podNotes struct {
-	message    string // status.message
-	disruption string // why DisruptionTarget is set
-	scheduler  string // why no node fits
-	conditions string // of a Failed pod, for podFailurePolicy: each as conditionKey writes it
-	node       string // of a pod that is terminating
-	grace      int64  // deletionGracePeriodSeconds of such a pod
+	reason     text.Symbol // status.reason
+	message    string      // status.message
+	disruption string      // why DisruptionTarget is set
+	scheduler  string      // why no node fits
+	conditions string      // of a Failed pod, for podFailurePolicy: each as conditionKey writes it
+	node       string      // of a pod that is terminating
+	grace      int64       // deletionGracePeriodSeconds of such a pod
+
+	deleteRequested stamp
 }
 
 // messageLimit is how many characters of one message a record holds.
 const messageLimit = 512
 
 func (p *Pod) readNotes(pod *corev1.Pod) {
-	notes := podNotes{message: text.Shorten(pod.Status.Message, messageLimit)}
+	notes := podNotes{
+		reason: text.Intern(pod.Status.Reason), message: text.Shorten(pod.Status.Message, messageLimit),
+		deleteRequested: deletionRequested(&pod.ObjectMeta),
+	}
 	for _, c := range pod.Status.Conditions {
 		switch {
 		case c.Type == corev1.DisruptionTarget && c.Status == corev1.ConditionTrue:
@@ -38,7 +44,7 @@ func (p *Pod) readNotes(pod *corev1.Pod) {
 		}
 	}
 	if p.deleting && !p.Ended() {
-		notes.node, notes.grace = pod.Spec.NodeName, int64(stampOf(pod.DeletionTimestamp)-p.deleteRequested)
+		notes.node, notes.grace = pod.Spec.NodeName, int64(stampOf(pod.DeletionTimestamp)-notes.deleteRequested)
 	}
 	if notes != (podNotes{}) {
 		p.sharedNotes = unique.Make(notes)
@@ -52,7 +58,9 @@ func (p *Pod) notes() podNotes {
 	return p.sharedNotes.Value()
 }
 
-func (p *Pod) disrupted() bool { return p.notes().disruption != "" }
+func (p *Pod) reason() string         { return p.notes().reason.String() }
+func (p *Pod) deleteRequested() stamp { return p.notes().deleteRequested }
+func (p *Pod) disrupted() bool        { return p.notes().disruption != "" }
 
 func conditionKey(kind corev1.PodConditionType, status corev1.ConditionStatus) string {
 	return "<" + string(kind) + "=" + string(status) + ">"

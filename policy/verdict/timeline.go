@@ -83,7 +83,7 @@ func (s *story) tellPod(t *try) {
 			s.add(0, pod+": "+c.String()+note)
 		}
 	}
-	s.timed(t.deleteRequested, pod+": deletion requested")
+	s.timed(t.deleteRequested(), pod+": deletion requested")
 	if !t.Ended() {
 		return
 	}

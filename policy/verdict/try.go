@@ -86,14 +86,14 @@ func (t *try) workCompleted() bool {
 func (t *try) interruption() string {
 	oom := t.firstWork(func(c *container) bool { return c.reason.String() == reasonOOMKilled })
 	switch {
-	case !t.reason.Empty():
-		return withMessage(t.reason.String(), t.notes().message)
+	case t.reason() != "":
+		return withMessage(t.reason(), t.notes().message)
 	case t.disrupted():
 		return t.notes().disruption
 	case oom != nil:
 		return reasonOOMKilled
-	case t.deleteRequested != 0 && t.deleteRequested <= t.finish:
-		return "its deletion was requested at " + t.deleteRequested.String()
+	case t.deleteRequested() != 0 && t.deleteRequested() <= t.finish:
+		return "its deletion was requested at " + t.deleteRequested().String()
 	case t.killed:
 		return "the controller deleted it on giving up the Job"
 	}
@@ -114,7 +114,7 @@ func (t *try) cutShort() bool {
 
 // silent reports that the pod records neither a non-zero exit code nor any reason.
 func (t *try) silent() bool {
-	return t.reason.Empty() && !t.disrupted() &&
+	return t.reason() == "" && !t.disrupted() &&
 		!slices.ContainsFunc(t.containers, func(c container) bool { return c.role != roleEphemeral && c.showsTrouble() })
 }
 

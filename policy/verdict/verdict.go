@@ -132,7 +132,7 @@ func Resolve(job *Job, pods []*Pod, options Options) Verdict {
 
 func newInquiry(job *Job, pods []*Pod, options Options) *inquiry {
 	q := &inquiry{job: job, options: options, tries: make([]try, len(pods))}
-	work := workNames(job.containers, options.Sidecars)
+	work := workNames(job.containers.sorted(), options.Sidecars)
 	givenUp := job.givenUp()
 	for i, pod := range pods {
 		t := newTry(pod, work, options.Sidecars)
