@@ -52,7 +52,9 @@ type lastLineCheck int
 
 const (
 	lastLineIsMissing lastLineCheck = iota
-	// lastLineIsUnclear is for a file that ends in a line which is cut, split or unreadable.
+	// lastLineIsEmpty follows a rotation, a line that the kubelet cannot parse, or a lost connection.
+	lastLineIsEmpty
+	// lastLineIsUnclear is for a file that ends in a line which is cut or split.
 	lastLineIsUnclear
 	lastLineIsOurs
 )
@@ -70,7 +72,7 @@ func (f *follower) compareLastLine(answer edges) lastLineCheck {
 	before, endsAlike := bytes.CutSuffix(ours, lastOf(line))
 	switch {
 	case answer.size == 0:
-		return lastLineIsUnclear
+		return lastLineIsEmpty
 	case !stamped || len(line) == 0 || bytes.Contains(line[:len(line)-1], []byte("\n")):
 		return lastLineIsMissing
 	case endsAlike && at.UnixNano() == ourTime:

@@ -288,6 +288,28 @@ func TestTheNextRunsEmptyLogIsNotTakenForARotation(t *testing.T) {
 	expect.Same(t, "the previous log", content, "seen\nthe rest\n")
 }
 
+func TestAnEmptyAnswerForTheLastLineConfirmsNothing(t *testing.T) {
+	const seen = "2026-03-01T09:00:00.000000000Z seen\n"
+	s := newScene(t)
+	log := s.start().PrintAt(time.Date(2026, 3, 1, 9, 0, 0, 0, time.UTC), "seen\n").Print("the rest\n")
+	log.PrintUnreadable() // so the kubelet has no last line to give
+	log.End()
+	s.stopAWatchAfter(seen)
+
+	var brokeOff atomic.Bool
+	s.answerWith(func(w http.ResponseWriter, r harness.LogRequest) {
+		if r.URL.Query().Has("sinceTime") && !brokeOff.Swap(true) {
+			says(ok, seen)(w, r)
+			return
+		}
+		s.kubelet.Serve(w, r)
+	})
+	expect.Must(s.save())
+	saved, content := s.saved(0)
+	expect.Same(t, "log", content, "seen\nthe rest\n")
+	expect.Same(t, "may lack its end", saved.MayLackEnd, "")
+}
+
 func TestEmptyAnswersDoNotMakeAFollowedLogEmptyAndWhole(t *testing.T) {
 	s := newScene(t)
 	s.start().Print("what it really wrote\n").End()
