@@ -29,7 +29,6 @@ type describedPod struct {
 
 func describePod(ctx context.Context, from store.Store, folder string, files folderFiles) (*describedPod, error) {
 	p := &describedPod{Pod: Pod{Name: folder, Missing: "the pod itself was not saved"}, Fingerprint: files.fingerprint(), allFinal: true}
-	containers := containersInFileNames(files)
 	if files.has(podFile) {
 		switch object, err := getObject[corev1.Pod](ctx, from, files[podFile].Key); {
 		case errors.Is(err, errDamaged):
@@ -37,9 +36,13 @@ func describePod(ctx context.Context, from store.Store, folder string, files fol
 		case err != nil:
 			return nil, err
 		default:
-			p.Object, containers = object, podlog.Containers(object)
+			p.Object = object
 			p.Pod = Pod{Name: object.Name, File: path.Join(podsFolder, folder, podFile), ResourceVersion: object.ResourceVersion}
 		}
+	}
+	containers, err := p.containers(ctx, from, files)
+	if err != nil {
+		return nil, err
 	}
 	for _, container := range containers {
 		if err := p.describeContainer(ctx, from, files, container); err != nil {
@@ -49,24 +52,38 @@ func describePod(ctx context.Context, from store.Store, folder string, files fol
 	return p, nil
 }
 
-// containersInFileNames stands in for the status of a pod that has logs and no pod.json.
-func containersInFileNames(files folderFiles) (containers []podlog.Container) {
-	lastRuns, restarted := map[string]int32{}, map[string]bool{}
+// containers go by the pod's status or, with no pod.json, by its logs' files.
+func (p *describedPod) containers(ctx context.Context, from store.Store, files folderFiles) (containers []podlog.Container, err error) {
+	if p.Object != nil {
+		return podlog.Containers(p.Object), nil
+	}
+	lastRuns, hasPrevious := map[string]int32{}, map[string]bool{}
 	for file := range files {
-		if name, ok := parseLogName(file); ok {
-			lastRuns[name.Container] = max(lastRuns[name.Container], name.RestartCount)
-			restarted[name.Container] = restarted[name.Container] || name.previous
+		name, isLog := parseLogName(file)
+		if !isLog {
+			continue
 		}
+		if !name.numbered {
+			header, err := readHeader(ctx, from, files[file].Key)
+			if err != nil && !errors.Is(err, errDamaged) {
+				return nil, err
+			}
+			name.RestartCount = header.RestartCount
+		}
+		if name.previous {
+			hasPrevious[name.Container] = true
+			name.RestartCount++
+		}
+		lastRuns[name.Container] = max(lastRuns[name.Container], name.RestartCount)
 	}
 	for _, name := range slices.Sorted(maps.Keys(lastRuns)) {
 		runs := []podlog.Run{{RunID: podlog.RunID{Container: name, RestartCount: lastRuns[name]}}}
-		if restarted[name] {
-			runs[0].RestartCount = max(runs[0].RestartCount, 1)
-			runs = append(runs, podlog.Run{RunID: podlog.RunID{Container: name, RestartCount: runs[0].RestartCount - 1}, Previous: true})
+		if hasPrevious[name] {
+			runs = append(runs, podlog.Run{RunID: podlog.RunID{Container: name, RestartCount: lastRuns[name] - 1}, Previous: true})
 		}
 		containers = append(containers, podlog.Container{Name: name, Runs: runs})
 	}
-	return containers
+	return containers, nil
 }
 
 const endUnsaved = "it was saved while the container ran, and the rest is still to be fetched"

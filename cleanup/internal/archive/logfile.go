@@ -19,6 +19,8 @@ import (
 type logHeader struct {
 	Bytes    int64 `json:"-"`
 	CutBytes int64 `json:"-"`
+	// RestartCount tells which run a plainFile has if pod.json is lost. Files of earlier releases lack it.
+	RestartCount int32 `json:"restartCount,omitempty"`
 	podlog.Marks
 }
 
@@ -49,7 +51,8 @@ func readHeader(ctx context.Context, files store.Store, key string) (header logH
 // Capture is a log that has been read, or a part of one, and is not saved yet. Reset frees its scratch file.
 type Capture struct {
 	podlog.Log
-	kept keptBytes
+	kept         keptBytes
+	restartCount int32
 }
 
 // keptBytes are the end of a log.
@@ -74,7 +77,7 @@ func NewCapture(limit int64) *Capture {
 // header is true only while the Spool is held.
 func (c *Capture) header() logHeader {
 	extent := c.kept.Extent()
-	header := logHeader{Bytes: extent.Kept, CutBytes: c.kept.cutEarlier + extent.Dropped, Marks: c.Marks}
+	header := logHeader{Bytes: extent.Kept, CutBytes: c.kept.cutEarlier + extent.Dropped, RestartCount: c.restartCount, Marks: c.Marks}
 	if extent.GaveUp {
 		header.Start = podlog.DoubtScratchFull
 	}
@@ -84,7 +87,7 @@ func (c *Capture) header() logHeader {
 // load fills a capture from a saved log. After errDamaged, it holds what could be read.
 func (c *Capture) load(ctx context.Context, files store.Store, key string) error {
 	header, err := copyLog(ctx, files, key, c)
-	c.Marks, c.kept.cutEarlier = header.Marks, header.CutBytes
+	c.Marks, c.kept.cutEarlier, c.restartCount = header.Marks, header.CutBytes, header.RestartCount
 	return err
 }
 

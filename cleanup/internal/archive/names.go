@@ -101,7 +101,7 @@ var (
 // logName is what the name of a log's file tells.
 type logName struct {
 	podlog.RunID
-	// numbered is false for a plainFile, whose RestartCount only the pod's status knows.
+	// numbered is false for a plainFile, whose RestartCount is in its header and the pod's status.
 	numbered, previous bool
 }
 

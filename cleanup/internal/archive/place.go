@@ -31,6 +31,7 @@ func (p *PodFolder) SaveFollowed(ctx context.Context, run podlog.RunID, c *Captu
 // lacks. It returns nil only if the log's bytes are in a file, or a final copy has more.
 func (p *PodFolder) place(ctx context.Context, run podlog.RunID, name string, c *Capture) error {
 	defer c.kept.Hold()()
+	c.restartCount = run.RestartCount
 	header := c.header()
 	for n := 1; n <= mostLaterCopies; name, n = laterFile(run, n), n+1 {
 		key := path.Join(p.folder, name)

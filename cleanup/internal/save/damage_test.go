@@ -81,6 +81,21 @@ func TestAFolderWithALogAndNoJobIsAnIncompleteEntry(t *testing.T) {
 	expect.Same(t, "the entry", fmt.Sprintln(entry.Decision.Name, entry.Incomplete, entry.Decision.State.Finished()), "job true false\n")
 }
 
+func TestALogKeepsItsRunWhenPodJSONIsLost(t *testing.T) {
+	s := newScene(t)
+	s.start().Print("third run\n").End()
+	s.start().Print("fourth run\n").End()
+	status := &s.pod.Status.ContainerStatuses[0]
+	status.RestartCount, status.LastTerminationState = 3, f.Exit(1, finished)
+	expect.Must(s.save())
+	s.cut(entryFolder+"pods/job-a/pod.json", 0.5)
+	expect.Must(s.saver().Open(s.subject().Ref(), finished).Commit(t.Context(), archive.AsDecided(s.subject())))
+	for i, want := range []string{"3 fourth run\n", "2 third run\n"} {
+		log, content := s.saved(i)
+		expect.Same(t, "restart count and log", fmt.Sprint(log.RestartCount, " ", content), want)
+	}
+}
+
 // forbidding refuses to list one folder, as a directory does where it belongs to somebody else.
 type forbidding struct {
 	store.Store
