@@ -8,6 +8,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/jobsweep/jobsweep/e2e/harness"
@@ -45,6 +46,44 @@ func TestS3BehindAGateway(t *testing.T) {
 				}
 			}).exits(3)
 			s.hasJobs("old")
+		})
+	}
+}
+
+func TestAnEmptyAnswerReplacesNoLogOnS3(t *testing.T) {
+	t.Parallel()
+	s3 := must(harness.StartS3(t.Context(), t.TempDir()))
+	defer s3.Stop()
+	server := httputil.NewSingleHostReverseProxy(must(url.Parse(s3.Endpoint)))
+	for name, refusesConditions := range map[string]bool{"that honours If-None-Match": false, "that refuses it": true} {
+		t.Run(name, func(t *testing.T) {
+			s := newSpace(t, "s3")
+			var kubeletWorks atomic.Bool
+			s.kubelet(func(w http.ResponseWriter, r harness.LogRequest) {
+				if kubeletWorks.Load() {
+					plainLogs(w, r)
+				}
+			})
+			s.loggedJob("old")
+			archive := "s3://" + harness.Bucket + "/" + s.name
+			save := func(endpoint string) {
+				s.sweep("--archive", archive, "--archive-endpoint", endpoint, "--archive-when=finished", "--succeeded-after=never").
+					with(s3.Writer...).exits(0)
+			}
+			gateway := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if r.Method == http.MethodPut && strings.HasSuffix(r.URL.Path, ".log.gz") && !kubeletWorks.Swap(true) {
+					save(s3.Endpoint) // a second pass overtakes this upload
+				}
+				if refusesConditions && r.Header.Get("If-None-Match") != "" {
+					http.Error(w, "<Error><Code>NotImplemented</Code></Error>", http.StatusNotImplemented)
+					return
+				}
+				server.ServeHTTP(w, r)
+			}))
+			defer gateway.Close()
+			save(gateway.URL)
+			logs := jobsweep(t, "logs", "old", "-f", archive, "--archive-endpoint", s3.Endpoint).with(s3.Writer...)
+			expect.Same(t, "the log", logs.exits(0).out.String(), "old-a/main previous=false\n")
 		})
 	}
 }

@@ -52,17 +52,31 @@ func (b bucket) request(ctx context.Context, do func()) error {
 }
 
 func (b bucket) Put(ctx context.Context, key string, from io.ReadSeeker) error {
+	return b.put(ctx, key, from, true)
+}
+
+func (b bucket) PutNew(ctx context.Context, key string, from io.ReadSeeker) error {
+	return b.put(ctx, key, from, false)
+}
+
+func (b bucket) put(ctx context.Context, key string, from io.Reader, replaces bool) error {
 	content, err := io.ReadAll(from)
 	if err != nil {
 		return err
 	}
-	return b.request(ctx, func() {
-		replaced := b.files[key]
+	var refusal error
+	err = b.request(ctx, func() {
+		replaced, exists := b.files[key]
+		if exists && !replaces {
+			refusal = fs.ErrExist
+			return
+		}
 		b.files[key] = file{content: content, File: store.File{
 			Key: key, Size: int64(len(content)), Modified: time.Now(), Version: strconv.FormatUint(b.dice.Uint64(), 36),
 		}}
 		b.checkPut(key, replaced)
 	})
+	return errors.Join(err, refusal)
 }
 
 func (b bucket) Get(ctx context.Context, key string) (io.ReadCloser, error) {

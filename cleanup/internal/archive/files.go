@@ -121,13 +121,16 @@ var compressors = sync.Pool{New: func() any {
 // compressing has a place for each file that may be compressed at once.
 var compressing = make(chan struct{}, 4)
 
-func putCompressed(ctx context.Context, files store.Store, key, comment string, content io.Reader) error {
+// putFunc is a Store's Put or PutNew.
+type putFunc func(ctx context.Context, key string, content io.ReadSeeker) error
+
+func putCompressed(ctx context.Context, put putFunc, key, comment string, content io.Reader) error {
 	packed := newScratch()
 	defer packed.Reset()
 	if err := compress(packed, comment, content); err != nil {
 		return err
 	}
-	return files.Put(ctx, key, packed.Reader())
+	return put(ctx, key, packed.Reader())
 }
 
 func compress(to io.Writer, comment string, from io.Reader) error {

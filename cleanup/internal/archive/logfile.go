@@ -101,12 +101,12 @@ func copyLog(ctx context.Context, files store.Store, key string, to io.Writer) (
 	return header, err
 }
 
-func putLog(ctx context.Context, files store.Store, key string, header logHeader, content io.Reader) error {
+func putLog(ctx context.Context, put putFunc, key string, header logHeader, content io.Reader) error {
 	marks, err := json.Marshal(header)
 	if err != nil {
 		return err
 	}
-	return putCompressed(ctx, files, key, fmt.Sprintf(sizesComment+" %s", header.Bytes, header.CutBytes, marks), content)
+	return putCompressed(ctx, put, key, fmt.Sprintf(sizesComment+" %s", header.Bytes, header.CutBytes, marks), content)
 }
 
 // mendLog sets a damaged log aside, and puts in its place what can still be read of it. That is
@@ -126,5 +126,5 @@ func mendLog(ctx context.Context, files store.Store, key string) error {
 	if onlyCutShort := errors.Is(damage, io.ErrUnexpectedEOF); !onlyCutShort && readable.Size() > 0 {
 		readable.Middle = podlog.DoubtDamaged
 	}
-	return putLog(ctx, files, key, readable.header(), readable.kept.Reader())
+	return putLog(ctx, files.Put, key, readable.header(), readable.kept.Reader())
 }

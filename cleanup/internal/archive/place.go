@@ -37,14 +37,19 @@ func (p *PodFolder) place(ctx context.Context, run podlog.RunID, name string, c 
 		key := path.Join(p.folder, name)
 		saved, agree, err := p.compareWithFile(ctx, key, c)
 		switch longer := header.end() > saved.end(); {
+		case errors.Is(err, fs.ErrNotExist) && n == 1 && (!header.Final || header.Bytes == 0):
+			// Another process may be putting the whole log there at this moment.
+			if p.putLog(ctx, p.draft.store.PutNew, key, header, c) == nil {
+				return nil
+			}
 		case errors.Is(err, fs.ErrNotExist):
-			return p.putLog(ctx, key, header, c)
+			return p.putLog(ctx, p.draft.store.Put, key, header, c)
 		case err != nil:
 			return err
 		case saved.Final && !longer, agree && saved == header:
 			return nil
 		case agree && header.end() >= saved.end() && header.Bytes >= saved.Bytes:
-			return p.putLog(ctx, key, header, c)
+			return p.putLog(ctx, p.draft.store.Put, key, header, c)
 		case agree && !longer && !header.Final && header.CutBytes >= saved.CutBytes:
 			return nil // a download that broke off sooner than the last one
 		case saved.End == podlog.DoubtDamaged || agree && longer:
@@ -56,14 +61,14 @@ func (p *PodFolder) place(ctx context.Context, run podlog.RunID, name string, c 
 	return fmt.Errorf("%s has %d copies of one log already, and none that the new one continues", p.folder, mostLaterCopies)
 }
 
-func (p *PodFolder) putLog(ctx context.Context, key string, header logHeader, c *Capture) error {
+func (p *PodFolder) putLog(ctx context.Context, put putFunc, key string, header logHeader, c *Capture) error {
 	if !p.TakesLogs() {
 		return errors.New(outcomeOnly)
 	}
 	if err := p.draft.beforeWrite(ctx); err != nil {
 		return err
 	}
-	return putLog(ctx, p.draft.store, key, header, c.kept.Reader())
+	return putLog(ctx, put, key, header, c.kept.Reader())
 }
 
 // compareWithFile reports whether a saved log and a capture have the same bytes wherever both have any. It mends a damaged file first.

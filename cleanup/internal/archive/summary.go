@@ -120,5 +120,5 @@ func (r *podsReader) readAndSummarize(ctx context.Context) error {
 	if err := r.read(ctx); err != nil || !r.outdated {
 		return err
 	}
-	return putCompressed(ctx, r.store, path.Join(r.folder, summaryFile), summaryComment, r.summary.Reader())
+	return putCompressed(ctx, r.store.Put, path.Join(r.folder, summaryFile), summaryComment, r.summary.Reader())
 }

@@ -1,7 +1,9 @@
 package save_test
 
 import (
+	"context"
 	"errors"
+	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -14,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/jobsweep/jobsweep/cleanup/internal/archive"
+	"github.com/jobsweep/jobsweep/cleanup/internal/store"
 	"github.com/jobsweep/jobsweep/e2e/harness"
 	"github.com/jobsweep/jobsweep/internal/expect"
 	f "github.com/jobsweep/jobsweep/internal/fixture"
@@ -206,6 +209,38 @@ func TestALaterSaveLosesNothingOfARunningLog(t *testing.T) {
 			expect.Same(t, "log", content, c.log)
 			expect.Same(t, "marks", marks(saved), c.marked)
 			expect.Same(t, "other files", len(saved.OtherFiles), c.others)
+		})
+	}
+}
+
+// overtaken lets another process go first, once it has been found that a log has no file yet.
+type overtaken struct {
+	store.Store
+	other func()
+}
+
+func (s overtaken) Get(ctx context.Context, key string) (io.ReadCloser, error) {
+	file, err := s.Store.Get(ctx, key)
+	if err != nil && strings.HasSuffix(key, "main.log.gz") {
+		s.other()
+	}
+	return file, err
+}
+
+func TestALesserCopyDoesNotReplaceALogThatAnotherProcessHasJustSaved(t *testing.T) {
+	for name, lesser := range map[string]answerer{
+		"empty":      says(ok, ""),
+		"broken off": split(says(ok, "one\n"), says(ok, "one\ntwo\n")),
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t)
+			s.start().Print("one\ntwo\n").End()
+			s.answerWith(lesser)
+			_, _ = s.saveTo(overtaken{s.store, func() { // it fails if its download broke off
+				s.answerWith(nil)
+				expect.Must(s.save())
+			}})
+			s.hasLog("one\ntwo\n", "")
 		})
 	}
 }

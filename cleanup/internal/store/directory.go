@@ -63,6 +63,19 @@ func makeDirectory(location string) error {
 }
 
 func (d directory) Put(ctx context.Context, key string, content io.ReadSeeker) error {
+	return d.put(ctx, key, content, (*os.Root).Rename)
+}
+
+func (d directory) PutNew(ctx context.Context, key string, content io.ReadSeeker) error {
+	return d.put(ctx, key, content, func(folder *os.Root, partial, name string) error {
+		if err := folder.Link(partial, name); err != nil {
+			return err
+		}
+		return folder.Remove(partial)
+	})
+}
+
+func (d directory) put(ctx context.Context, key string, content io.Reader, rename func(folder *os.Root, from, to string) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -76,7 +89,7 @@ func (d directory) Put(ctx context.Context, key string, content io.ReadSeeker) e
 	defer folder.Close()
 	partial := partialPrefix + rand.Text()
 	if err = write(folder, partial, content); err == nil {
-		err = folder.Rename(partial, path.Base(key))
+		err = rename(folder, partial, path.Base(key))
 	}
 	if err != nil {
 		_ = folder.Remove(partial) // it may not exist, and a leftover is harmless

@@ -42,6 +42,14 @@ func TestAFailedPutLeavesTheOldFileAndNothingElse(t *testing.T) {
 	expect.Same(t, "files in its folder", len(expect.Must(os.ReadDir(filepath.Join(folder, "a")))), 1)
 }
 
+func TestPutNewReplacesNothing(t *testing.T) {
+	files, folder := newDirectory(t)
+	expect.NoError(t, files.PutNew(t.Context(), "a/file", strings.NewReader("first")))
+	expect.Same(t, "the second is refused", errors.Is(files.PutNew(t.Context(), "a/file", strings.NewReader("second")), fs.ErrExist), true)
+	expect.Same(t, "content", string(expect.Must(os.ReadFile(filepath.Join(folder, "a/file")))), "first")
+	expect.Same(t, "files in its folder", len(expect.Must(os.ReadDir(filepath.Join(folder, "a")))), 1)
+}
+
 func TestADirectoryIsPrivate(t *testing.T) {
 	_, folder := newDirectory(t, "a/file")
 	for name, want := range map[string]fs.FileMode{".": 0o700, "a": 0o700, "a/file": 0o600} {

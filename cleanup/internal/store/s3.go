@@ -61,6 +61,14 @@ func confirmsUpload(answer *s3.PutObjectOutput) bool {
 }
 
 func (b *bucket) Put(ctx context.Context, key string, content io.ReadSeeker) error {
+	return b.put(ctx, key, content, nil)
+}
+
+func (b *bucket) PutNew(ctx context.Context, key string, content io.ReadSeeker) error {
+	return b.put(ctx, key, content, new("*"))
+}
+
+func (b *bucket) put(ctx context.Context, key string, content io.ReadSeeker, ifNoneMatch *string) error {
 	sum := md5.New()
 	size, err := io.Copy(sum, content)
 	if err != nil {
@@ -73,7 +81,7 @@ func (b *bucket) Put(ctx context.Context, key string, content io.ReadSeeker) err
 	defer cancel()
 	answer, err := b.client.PutObject(ctx, &s3.PutObjectInput{
 		Bucket: &b.name, Key: new(b.prefix + key), Body: content, ContentLength: &size,
-		ContentMD5: new(base64.StdEncoding.EncodeToString(sum.Sum(nil))),
+		ContentMD5: new(base64.StdEncoding.EncodeToString(sum.Sum(nil))), IfNoneMatch: ifNoneMatch,
 	})
 	if err == nil && !confirmsUpload(answer) {
 		err = errNotS3

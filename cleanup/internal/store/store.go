@@ -17,6 +17,9 @@ import (
 type Store interface {
 	// Put returns once the file is durable. A reader sees all of it or none.
 	Put(ctx context.Context, key string, content io.ReadSeeker) error
+	// PutNew is Put, but fails if the file exists. Some S3 servers ignore that condition,
+	// and some S3 servers and file systems fail whenever it is set.
+	PutNew(ctx context.Context, key string, content io.ReadSeeker) error
 	// Get returns an error that is fs.ErrNotExist if there is no such file.
 	Get(ctx context.Context, key string) (io.ReadCloser, error)
 	// Walk visits each file below a folder, which is "" for the top. The files below any one folder come in a
