@@ -80,10 +80,10 @@ func (r *run) execute(ctx context.Context, d dice, work program) {
 
 // The methods below need the lock.
 
-// nextLine returns a line that no other run or line has.
+// nextLine returns a line that no other run or line has, even one that is cut short.
 func (r *run) nextLine(padding int) string {
 	r.lines++
-	return fmt.Sprintf("%s %s line %d%s\n", r.pod.object.Name, r, r.lines, strings.Repeat(".", padding))
+	return fmt.Sprintf("%s %s line %03d%s\n", r.pod.object.Name, r, r.lines, strings.Repeat(".", padding))
 }
 
 // print gives each record a time of its own, as a runtime does.
