@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"slices"
 	"time"
 
@@ -89,6 +90,7 @@ type ArchiveOptions struct {
 	LogLimit int64
 	// ScratchLimit is how many bytes of scratch space logs may take on their way there. It
 	// is one budget for the process, so the pass or Recorder that started last sets it for all.
+	// By default it is DefaultScratchLimit, or three times the LogLimit if that is more.
 	ScratchLimit int64
 	// Addressing is "path" or "virtual", for where an S3 request names the bucket. By default it is "path" with an Endpoint.
 	Addressing string
@@ -154,7 +156,7 @@ func (o *Options) prepare() error {
 	o.Concurrency = cmp.Or(o.Concurrency, DefaultConcurrency)
 	o.RequestTimeout = cmp.Or(o.RequestTimeout, DefaultRequestTimeout)
 	o.Archive.LogLimit = cmp.Or(o.Archive.LogLimit, DefaultLogLimit)
-	o.Archive.ScratchLimit = cmp.Or(o.Archive.ScratchLimit, DefaultScratchLimit)
+	o.Archive.ScratchLimit = cmp.Or(o.Archive.ScratchLimit, max(DefaultScratchLimit, 3*min(o.Archive.LogLimit, math.MaxInt64/3)))
 	o.StreamsPerNode = cmp.Or(o.StreamsPerNode, DefaultStreamsPerNode)
 	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
 	if o.Selector == nil {

@@ -107,7 +107,7 @@ func (s *settings) archiveFlags() *pflag.FlagSet {
 		"path or virtual S3 addresses (default path with an endpoint, else virtual)")
 	bind(g, &s.ArchiveLogLimit, "archive-log-limit", "", "SIZE", parseSize, "keep this much of the end of each log (default 64Mi)")
 	bind(g, &s.ScratchLimit, "scratch-limit", "", "SIZE", parseSize,
-		"the most temporary space that logs take on their way there (default 1Gi)")
+		"the most temporary space for logs (default 1Gi, or 3 times the log limit if more)")
 	bindSwitch(g, &s.Events, "events", "", parseSwitch, "write an Event for each deletion, and with --watch for each failure")
 	return g
 }

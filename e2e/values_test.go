@@ -166,6 +166,7 @@ func TestChartKeepsTheScratchLimitWithinItsVolume(t *testing.T) {
 	t.Parallel()
 	for values, want := range map[string]string{
 		"":                                    "1342177280",
+		"logLimit: 4Gi":                       "16106127360",
 		"scratchLimit: 4Gi":                   "5368709120 --scratch-limit=4Gi",
 		"scratchLimit: 1000000":               "17777216 --scratch-limit=1000000",
 		"scratchSize: 1G":                     "1000000000 --scratch-limit=800000000",

@@ -80,7 +80,8 @@ archive:
   content: null  # full; outcome saves no log, variable or command, and none nothing. A rule's archiveContent overrules it.
   keep: null  # never; an age removes older entries whose Job is gone. Not for S3.
   logLimit: null  # 64Mi from the end of each log
-  scratchLimit: null  # 1Gi for all the logs that are being fetched or followed; the emptyDir is sized to fit
+  # For all the logs that are being fetched or followed. The emptyDir is sized to fit.
+  scratchLimit: null  # 1Gi, or 3 times logLimit if that is more
   # The size of that emptyDir, if you would rather set that. scratchLimit then defaults to 80% of it.
   scratchSize: null
   s3:

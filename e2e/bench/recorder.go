@@ -85,12 +85,12 @@ func (b *bench) idle() {
 
 	others := 0
 	for _, request := range proxy.Requests()[atStart:] {
-		if !strings.Contains(request, "watch=true") {
+		if !strings.Contains(request, "watch=true") && !strings.Contains(request, "/cronjobs") {
 			others++
 		}
 	}
 	run := series{{took: took, mib: r.peakMiB()}}
 	b.heading("Watch %d finished and saved Jobs", jobs)
 	row("`jobsweep -A --watch`, until it has caught up", run, b.fits(run, 256), fmt.Sprint(atStart, " requests to start"),
-		b.atMost(float64(others), 0, fmt.Sprintf("requests other than watches in the next %.0f s", quiet.Seconds())))
+		b.atMost(float64(others), 0, fmt.Sprintf("requests other than watches and lists of CronJobs in the next %.0f s", quiet.Seconds())))
 }

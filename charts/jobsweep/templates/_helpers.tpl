@@ -76,7 +76,8 @@ labels:
 
 {{/* The scratch volume is larger than --scratch-limit, because files fill whole blocks. Either gives the other. */}}
 {{- define "jobsweep.scratchSize" -}}
-{{- $limit := include "jobsweep.bytes" (.Values.archive.scratchLimit | default "1Gi") -}}
+{{- $byDefault := max 1073741824 (mul 3 (include "jobsweep.bytes" (.Values.archive.logLimit | default 0))) -}}
+{{- $limit := include "jobsweep.bytes" (.Values.archive.scratchLimit | default $byDefault) -}}
 {{- .Values.archive.scratchSize | default (max (div (mul $limit 5) 4) (add $limit 16777216)) -}}
 {{- end -}}
 
