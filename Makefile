@@ -55,10 +55,12 @@ fuzz:
 	go test -run '^$$' -fuzz '^FuzzParse$$' -fuzztime $(FUZZTIME) ./policy
 	go test -run '^$$' -fuzz '^FuzzRead$$' -fuzztime $(FUZZTIME) ./cleanup/internal/dump
 
+# golangci-lint caches findings by a file's content, with the path where it first saw them. In a second checkout those paths
+# match no exclusion in .golangci.yml, so each checkout has a cache of its own.
 lint:
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "run gofmt -w on: $$unformatted"; exit 1; }
 	go vet -tags e2e ./...
-	golangci-lint run
+	GOLANGCI_LINT_CACHE="$(TOOLS)/lint-cache$(CURDIR)" golangci-lint run
 
 # Vets the product for the other systems that it ships on.
 vet-cross:
