@@ -126,6 +126,7 @@ type answer struct {
 	sameRun   func(time.Time) error
 	from      Position
 	toSkip    int64   // bytes of the lines at from.Line that have not been repeated yet
+	skipped   []byte  // the last of those that have
 	placed    bool    // all that was read before has been passed
 	line      int64   // the time of the current line, or 0 if it has none
 	recent    []int64 // the times of the lines before it
@@ -201,17 +202,16 @@ func (a *answer) holdBack(piece []byte) (err error) {
 
 // skipRepeated returns the part of a piece that no earlier answer had.
 func (a *answer) skipRepeated(piece []byte) ([]byte, error) {
+	if a.toSkip > 0 && a.line == a.from.Line {
+		return a.skipToPosition(piece), nil
+	}
+	a.toSkip, a.skipped = a.from.Offset, nil
 	switch {
-	case a.toSkip > 0 && a.line == a.from.Line:
-		n := min(a.toSkip, int64(len(piece)))
-		a.toSkip -= n
-		a.placed, a.overlapped = a.toSkip == 0, a.toSkip == 0
-		return piece[n:], nil
+	case a.toSkip > 0 && a.line <= a.from.Latest:
+		return nil, nil
 	case len(a.unfinished) > 0 && a.line == a.unfinishedTime:
 		a.placed, a.overlapped = true, true
 		return piece, nil
-	case a.toSkip > 0 && a.line <= a.from.Latest:
-		return nil, nil
 	}
 	if err := a.sameRun(time.Unix(0, a.line)); err != nil {
 		return nil, err
@@ -223,6 +223,22 @@ func (a *answer) skipRepeated(piece []byte) ([]byte, error) {
 	unfinished := a.unfinished
 	a.unfinished = nil
 	return piece, a.append(a.out, unfinished, a.unfinishedTime)
+}
+
+// skipToPosition is skipRepeated for a line with the time of the last one that was read. Where
+// a node's clock is coarse, other lines have that time too, so the bytes must agree as well.
+func (a *answer) skipToPosition(piece []byte) []byte {
+	n := min(a.toSkip, int64(len(piece)))
+	a.toSkip, a.skipped = a.toSkip-n, lastOf(append(a.skipped, lastOf(piece[:n])...))
+	switch {
+	case a.toSkip > 0:
+	case bytes.HasSuffix(a.last, a.skipped), bytes.HasSuffix(a.skipped, a.last): // a small log limit keeps less
+		a.placed, a.overlapped = true, true
+		return piece[n:]
+	default:
+		a.toSkip, a.skipped = a.from.Offset, nil
+	}
+	return nil
 }
 
 func notALine(piece []byte) error {
