@@ -99,6 +99,11 @@ type s3Transport struct{ next http.RoundTripper }
 
 func (t s3Transport) Do(request *http.Request) (*http.Response, error) {
 	request.Header.Set("Accept-Encoding", "identity") // or Go would unpack an object that is stored as gzip
+	if request.ContentLength > 0 {
+		// This hides WriteTo, which fails once the SDK has closed the body, as it does when an answer begins.
+		// Go may not have looked for the body's end by then, and would drop the connection with the rest of the answer.
+		request.Body = struct{ io.ReadCloser }{request.Body}
+	}
 	ctx, cancel := context.WithCancelCause(request.Context())
 	response, err := t.next.RoundTrip(request.WithContext(ctx))
 	if err != nil {
