@@ -100,8 +100,9 @@ type s3Transport struct{ next http.RoundTripper }
 func (t s3Transport) Do(request *http.Request) (*http.Response, error) {
 	request.Header.Set("Accept-Encoding", "identity") // or Go would unpack an object that is stored as gzip
 	if request.ContentLength > 0 {
-		// This hides WriteTo, which fails once the SDK has closed the body, as it does when an answer begins.
-		// Go may not have looked for the body's end by then, and would drop the connection with the rest of the answer.
+		// The SDK closes an upload's body once the answer's headers arrive, and the body's WriteTo then fails.
+		// net/http may still call it, to check for extra bytes, and would close the connection before the
+		// answer is read. The wrapper leaves it only Read, which reports a normal end.
 		request.Body = struct{ io.ReadCloser }{request.Body}
 	}
 	ctx, cancel := context.WithCancelCause(request.Context())

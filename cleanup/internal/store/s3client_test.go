@@ -10,7 +10,8 @@ import (
 	"github.com/jobsweep/jobsweep/internal/expect"
 )
 
-// closedOnceSent is the SDK's body of an upload where the answer begins as soon as the last byte is out.
+// closedOnceSent stands in for an upload's body that the SDK closes just after its last byte is sent.
+// The real one's WriteTo then returns io.EOF, which net/http takes for a failure.
 type closedOnceSent struct{ io.ReadCloser }
 
 func (closedOnceSent) WriteTo(io.Writer) (int64, error) { return 0, io.EOF }
